@@ -1,0 +1,1 @@
+"""Rates, price tables and exact costs."""
