@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime
 from msgspec import Raw, json
 
 from shimpipe.pricing.cost import Price
-from shimpipe.pricing.entry import NO_REGION, SPEED_SYNONYMS, Entry
+from shimpipe.pricing.entry import NO_REGION, SPEED_SYNONYMS, SPEEDS, Entry
 from shimpipe.pricing.names import HOSTS, LONGEST_NAME, spellings
 
 
@@ -49,10 +49,11 @@ class Catalog:
             for spelling, region in spellings(wrapped):
                 if key := self._key(vendor, spelling):
                     return key, region, ""
-                # Copilot and opencode offer a model's fast tier as a model of its own.
-                key = self._key(vendor, spelling.removesuffix("-fast"))
-                if key and self.entry(key).periods[-1].fast:
-                    return key, region, "fast"
+                # Copilot and opencode offer a model's tiers as models of their own.
+                stem, _, speed = spelling.rpartition("-")
+                key = self._key(vendor, stem) if speed in SPEEDS[1:] else ""
+                if key and any(speed in period.tiers() for period in self.entry(key).periods):
+                    return key, region, speed
             if not rest or not (provider in HOSTS or provider == prefix):
                 break
         return None
@@ -64,20 +65,29 @@ class Catalog:
         key = self.names.get(name) or (name if name in self.models else "")
         return key if vendor in HOSTS or key.startswith(vendor + "/") else ""
 
-    def price(
-        self,
-        version: str,
-        model: str,
-        on: date,
-        speed: str,
-        region: str | None,
-        provider: str | None,
-    ) -> Price | None:
+    def terms(
+        self, model: str, speed: str, region: str | None, provider: str | None
+    ) -> tuple[str, str, str] | None:
+        """The entry's key, the speed and the region. What the name implies outranks the rest."""
         found = self.find(model, provider)
         if found is None:
             return None
         key, named_region, named_speed = found
         speed, region = speed.strip().lower(), (region or "").strip().lower()
-        speed = named_speed or SPEED_SYNONYMS.get(speed, speed)
-        region = region if named_region in NO_REGION else named_region
-        return self.entry(key).price(version, on, speed, region)
+        return (
+            key,
+            named_speed or SPEED_SYNONYMS.get(speed, speed),
+            region if named_region in NO_REGION else named_region,
+        )
+
+    def price(
+        self,
+        version: str,
+        on: date,
+        model: str,
+        speed: str,
+        region: str | None,
+        provider: str | None,
+    ) -> Price | None:
+        terms = self.terms(model, speed, region, provider)
+        return self.entry(terms[0]).price(version, on, *terms[1:]) if terms else None

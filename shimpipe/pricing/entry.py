@@ -82,6 +82,10 @@ class Entry(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknow
             "estimated_price": self.estimated,
             "cache_read_rate_missing": any(rates.cache_read_mtok is None for rates in contexts),
             "cache_write_rate_missing": any(rates.cache_write_mtok is None for rates in contexts),
+            "cache_write_1h_rate_missing": any(
+                rates.cache_write_mtok is not None and rates.cache_write_1h_mtok is None
+                for rates in contexts
+            ),
             "web_search_unpriced": period.web_search_kcount is None,
         }
         search = period.web_search_kcount or ZERO

@@ -14,7 +14,7 @@ from msgspec import Struct
 from shimpipe.errors import PriceError
 from shimpipe.pricing.checks import HIGHEST_RATE, RATE_STEP
 from shimpipe.pricing.entry import RATE_FIELDS, Entry, ListedRates, Period, Tier
-from shimpipe.pricing.names import LONGEST_NAME
+from shimpipe.pricing.names import LONGEST_NAME, SELECTORS
 
 Row = Mapping[str, Any]
 
@@ -30,12 +30,14 @@ TIER_SUFFIXES = {"fast": "_priority", "ultrafast": "_ultrafast", "flex": "_flex"
 LONG_COLUMN = re.compile(r"input_cost_per_token_above_([1-9]\d{0,4})k_tokens", re.ASCII)
 VENDORS = {"openai": "openai", "anthropic": "anthropic", "gemini": "google"}
 TEXT_MODES = (None, "chat", "responses", "completion")
+NO_PROVIDER = "unknown"
 HOME = "https://github.com/BerriAI/litellm"
 
 
 class Document(Struct, frozen=True):
     """Entries by `provider/model`, and the bare names that lead to one without doubt."""
 
+    date: date
     models: dict[str, Entry]
     names: dict[str, str]
 
@@ -58,7 +60,7 @@ def parse_document(content: bytes, checked: date) -> Document:
                 exact[name] = key
     if not models:
         raise PriceError("not a LiteLLM price file: no model has input and output rates")
-    return Document(models, _agreed_names(models) | exact)
+    return Document(checked, models, _agreed_names(models) | exact)
 
 
 def key_of(name: str, row: Row) -> str:
@@ -66,7 +68,7 @@ def key_of(name: str, row: Row) -> str:
     provider, _, model = name.partition("/")
     if not model:
         listed = row.get("litellm_provider")
-        provider, model = listed.lower() if isinstance(listed, str) else "unknown", name
+        provider, model = listed.lower() if isinstance(listed, str) else NO_PROVIDER, name
     key = f"{VENDORS.get(provider, provider)}/{model}"
     usable = provider and model and key.isprintable() and len(key) <= LONGEST_NAME
     return key if usable and key == key.strip() else ""
@@ -80,7 +82,7 @@ def _agreed_names(models: Mapping[str, Entry]) -> dict[str, str]:
     for name, keys in keys_by_name.items():
         tiers = {models[key].periods[0].standard for key in keys}
         # One reseller's giveaway says nothing of what the model costs elsewhere.
-        if name and len(tiers) == 1 and tiers.pop().input_mtok:
+        if name and name not in SELECTORS and len(tiers) == 1 and tiers.pop().input_mtok:
             agreed[name] = keys[0]
     return agreed
 

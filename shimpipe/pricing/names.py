@@ -9,6 +9,8 @@ SNAPSHOT_DATE = r"-20\d\d(-?)(?:0[1-9]|1[0-2])\1(?:0[1-9]|[12]\d|3[01])\Z"
 BEDROCK_ID = r"(?:([a-z-]+)\.)?anthropic\.(.+?)(?:-v\d(?::\d)?)?"
 VERTEX_PATH = r"(?:projects/[^/]+/locations/([^/]+)/)?(?:publishers/[^/]+/)?models/(.+)"
 LONGEST_NAME = 2048  # Bedrock's limit for an ARN
+# Words with which a CLI picks a model; which one they pick changes.
+SELECTORS = ("auto", "default", "opus", "opusplan", "sonnet", "haiku", "fable", "pro", "flash")
 
 # Providers that serve several vendors' models, valued at the vendor's list price.
 HOSTS = (

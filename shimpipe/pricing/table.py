@@ -99,7 +99,7 @@ def price_for(
 ) -> Price | None:
     """None where the model is unknown, or has no rate on that day (by default today, in UTC)."""
     table = table or pinned_table()
-    return table.catalog.price(table.version, model, on or today(), speed, region, provider)
+    return table.catalog.price(table.version, on or today(), model, speed, region, provider)
 
 
 def cost_usd(

@@ -11,7 +11,7 @@ from pathlib import Path
 from shimpipe.money import encode_json
 from shimpipe.pricing.catalog import today
 from shimpipe.pricing.table import PINNED_PATH
-from tests.prices import snapshot
+from tests.prices import golden, snapshot
 from tests.prices.merge import Merge
 
 
@@ -41,6 +41,7 @@ def main() -> None:
         snapshot.take(Path(options.snapshot[0]), options.snapshot[1], today())
     merge = Merge()
     Path(PINNED_PATH).write_bytes(table_text(merge).encode())
+    golden.PATH.write_bytes(golden.text().encode())
     print("Where the sources disagree (genai-prices, which is kept | LiteLLM):")
     print(*merge.disagreements, sep="\n")
     print(f"Wrote {len(merge.models)} models and {len(merge.aliases)} aliases.")

@@ -36,6 +36,9 @@ class Merge:
         for name, row in rows.items():
             if snapshot.BEDROCK_ROW.match(name):
                 self.add_bedrock_region(name, row)
+        for key, entry in self.models.items():
+            if key.startswith("openai/"):
+                self.models[key] = replace(entry, periods=tuple(map(one_write_rate, entry.periods)))
 
     def find(self, name: str):
         return Catalog(self.models, bare_names(self.models) | self.aliases).find(name)
@@ -93,9 +96,11 @@ class Merge:
         entry = self.models[key]
         regional = litellm.entry_of(row, self.date).periods[0].standard.input_mtok
         times = plain(regional / entry.period(self.date).standard.input_mtok)
-        if entry.regions.get(region, times) != times:
-            self.disagreements.append(f"{name} multiplier: {entry.regions[region]} | {times}")
-        self.models[key] = replace(entry, regions={region: times} | entry.regions)
+        regions = {region: times} | entry.regions
+        if regions[region] != times:
+            # One multiplier serves the vendor and Bedrock, so it would be wrong for one of them.
+            self.disagreements.append(f"{name}: {regions.pop(region)} | {times} times; left out")
+        self.models[key] = replace(entry, regions=regions)
 
     def compare(self, name: str, ours: Period, theirs: Period) -> None:
         for speed, tier in ours.tiers().items():
@@ -119,6 +124,16 @@ def flat(tier: Tier) -> dict:
 def agree(ours: Period, theirs: Period) -> bool:
     left, right = ours.standard, theirs.standard
     return (left.input_mtok, left.output_mtok) == (right.input_mtok, right.output_mtok)
+
+
+def one_write_rate(period: Period) -> Period:
+    """OpenAI has no separate charge for an hour's cache, so that rate is not a missing one."""
+
+    def stated(rates):
+        return rates and replace(rates, cache_write_1h_mtok=rates.cache_write_mtok)
+
+    tiers = period.tiers().items()
+    return replace(period, **{s: replace(stated(t), long=stated(t.long)) for s, t in tiers})
 
 
 def genai_period(model: dict, start: str) -> Period:

@@ -108,7 +108,7 @@ def trim_genai(litellm: dict) -> dict:
                 "source": provider.pricing_urls[0],
                 "names": names,
                 "dated": [
-                    n for n in names if matches(n + "-20990101") or matches(n + "-2099-01-01")
+                    n for n in names if matches(n + "-20250101") or matches(n + "-2025-01-01")
                 ],
                 "litellm_names": sorted(filter(matches, litellm_names.difference(names))),
                 "regions": bedrock_regions(by_id["aws"], model) if vendor == "anthropic" else {},
