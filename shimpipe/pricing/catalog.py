@@ -21,7 +21,8 @@ def bare_names(keys: Iterable[str]) -> dict[str, str]:
     names: dict[str, str] = {}
     for key in keys:
         name = key.partition("/")[2]
-        names[name] = "" if name in names else key
+        if "/" not in name:  # openrouter/openai/gpt-5 must not answer for openai/gpt-5
+            names[name] = "" if name in names else key
     return names
 
 

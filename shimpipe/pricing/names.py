@@ -10,7 +10,18 @@ BEDROCK_ID = r"(?:([a-z-]+)\.)?anthropic\.(.+?)(?:-v\d(?::\d)?)?"
 VERTEX_PATH = r"(?:projects/[^/]+/locations/([^/]+)/)?(?:publishers/[^/]+/)?models/(.+)"
 LONGEST_NAME = 2048  # Bedrock's limit for an ARN
 # Words with which a CLI picks a model; which one they pick changes.
-SELECTORS = ("auto", "default", "opus", "opusplan", "sonnet", "haiku", "fable", "pro", "flash")
+SELECTORS = (
+    "auto",
+    "default",
+    "opus",
+    "opusplan",
+    "sonnet",
+    "haiku",
+    "fable",
+    "pro",
+    "flash",
+    "flash-lite",
+)
 
 # Providers that serve several vendors' models, valued at the vendor's list price.
 HOSTS = (

@@ -116,7 +116,7 @@ def cost_usd(
 ) -> Decimal | None:
     """Estimated API value, or None where the table lacks a rate that the figure needs.
 
-    `prompt_tokens` is the size of each request's prompt, which selects long-context rates.
+    `prompt_tokens` is the size of each request's prompt. Without it, the requests count as short.
     """
     from shimpipe.pricing.notes import UNPRICED, notes_that_apply
 

@@ -5,7 +5,7 @@ import re
 from shimpipe.pricing.names import SELECTORS
 
 REASONS = {
-    "|".join((*SELECTORS, "flash-lite", "auto-gemini-.*")): (
+    "|".join((*SELECTORS, "auto-gemini-.*")): (
         "it selects a model and is not one; name the model that ran"
     ),
     r"arn:.*": "an ARN does not name its model; give it an alias",

@@ -142,7 +142,8 @@ def genai_period(model: dict, start: str) -> Period:
     rates = {"standard": standard}
     for variant in reversed(model["variants"]):
         if variant["from"] <= start:
-            rates[variant["speed"]] = rates.get(variant["speed"], standard) | variant["rates"]
+            speed = snapshot.SPEEDS[variant["tier"]]
+            rates[speed] = rates.get(speed, standard) | variant["rates"]
     search = standard.get("web_searches_kcount")
     return Period(
         start=date.fromisoformat(start) if start else None,

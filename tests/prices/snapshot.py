@@ -114,7 +114,7 @@ def trim_genai(litellm: dict) -> dict:
                 "regions": bedrock_regions(by_id["aws"], model) if vendor == "anthropic" else {},
                 "prices": [dated_rates(price) for price in conditional],
                 "variants": [
-                    {"speed": SPEEDS[tier], **dated_rates(variant)}
+                    {"tier": tier, **dated_rates(variant)}
                     for variant in model.price_variants or ()
                     for tier in variant.when.values()
                     if tier in SPEEDS
