@@ -9,6 +9,11 @@ ZERO = Decimal(0)
 encode_json = json.Encoder(decimal_format="number").encode
 
 
+def tidy(amount: Decimal) -> Decimal:
+    """Without trailing zeros. Adding zero keeps 10 from being written as 1E+1."""
+    return amount.normalize() + ZERO
+
+
 def format_usd(amount: Decimal) -> str:
     """Rounded for people, and never to a zero that it is not."""
     if 0 < amount < Decimal("0.00005"):

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from msgspec import Struct, structs
 
-from shimpipe.money import ZERO
+from shimpipe.money import ZERO, tidy
 from shimpipe.tokens import TokenUsage
 
 
@@ -30,7 +30,7 @@ class Rates(Struct, frozen=True, dict=True):
     def charges(self, tokens: TokenUsage, web_searches: int = 0) -> list[Decimal]:
         """Dollars for each of the seven classes."""
         pairs = zip(self.per_unit, (*tokens.classes(), web_searches), strict=True)
-        return [(rate * count).normalize() if count else ZERO for rate, count in pairs]
+        return [tidy(rate * count) if count else ZERO for rate, count in pairs]
 
 
 class Cost(Struct, frozen=True, gc=False):
@@ -57,7 +57,7 @@ class Cost(Struct, frozen=True, gc=False):
 
     def __add__(self, other: Cost) -> Cost:
         pairs = zip(structs.astuple(self), structs.astuple(other), strict=True)
-        sums = [None if a is None or b is None else (a + b).normalize() for a, b in pairs]
+        sums = [None if a is None or b is None else tidy(a + b) for a, b in pairs]
         return Cost(*sums)  # type: ignore[arg-type]
 
 
@@ -76,12 +76,12 @@ class Tariff(Struct, frozen=True):
     def cost(self, tokens: TokenUsage, web_searches: int = 0) -> Cost:
         rates = self.rates
         charges = rates.charges(tokens, web_searches)
-        total = at_most = standard = sum(charges, ZERO).normalize()
+        total = at_most = standard = tidy(sum(charges, ZERO))
         if self.at_most != rates:
-            at_most = sum(self.at_most.charges(tokens, web_searches), ZERO).normalize()
+            at_most = tidy(sum(self.at_most.charges(tokens, web_searches), ZERO))
         if self.standard != rates:
-            standard = sum(self.standard.charges(tokens, web_searches), ZERO).normalize()
-        savings = (rates.per_unit[0] * tokens.cache_read_input_tokens - charges[1]).normalize()
+            standard = tidy(sum(self.standard.charges(tokens, web_searches), ZERO))
+        savings = tidy(rates.per_unit[0] * tokens.cache_read_input_tokens - charges[1])
         return Cost(*charges, total, at_most, standard, savings)  # type: ignore[call-arg]
 
 

@@ -1,0 +1,69 @@
+"""Raw counts as plain tuples: they may be inconsistent, and they subtract before any clamping."""
+
+from collections.abc import Iterable
+from operator import add, sub
+
+from shimpipe.tokens import TokenUsage, normalized_usage
+
+# Input includes the cache and output includes reasoning. REPORTED is the CLI's own dollar
+# figure in picodollars, so that it subtracts exactly, like the counts.
+INPUT, READ, WRITE, HOUR, OUTPUT, REASONING, SEARCHES, REPORTED = range(8)
+Counts = tuple[int, ...]
+Totals = dict[str, Counts]  # by model; "" where the CLI names none
+
+NOTHING: Counts = (0,) * 8
+MOST_TOKENS = 10**12
+PICO = 10**12
+
+
+def plus(left: Counts, right: Counts) -> Counts:
+    return tuple(map(add, left, right))
+
+
+def minus(left: Counts, right: Counts) -> Counts:
+    return tuple(map(sub, left, right))
+
+
+def summed(many: Iterable[Counts]) -> Counts:
+    return tuple(map(sum, zip(*many, strict=True))) or NOTHING
+
+
+def add_to(totals: Totals, model: str, counts: Counts) -> None:
+    totals[model] = plus(totals[model], counts) if model in totals else counts
+
+
+def size(totals: Totals) -> int:
+    """Input plus output: a running total's position in its thread."""
+    position = 0
+    for counts in totals.values():
+        position += counts[INPUT] + counts[OUTPUT]
+    return position
+
+
+def fits(part: Counts, whole: Counts) -> bool:
+    """Judged on the counts that every source gives."""
+    return all(part[index] <= whole[index] for index in (INPUT, READ, WRITE, OUTPUT))
+
+
+def difference(total: Totals, base: Totals) -> Totals | None:
+    """What was used between two running totals; None if a count fell."""
+    used = dict(total)
+    for model, before in base.items():
+        used[model] = step = tuple(map(sub, total.get(model, NOTHING), before))
+        if min(step) < 0:
+            return None
+    return used
+
+
+def consistent(counts: Counts) -> Counts:
+    """The same tuple where its parts fit their wholes, else a clamped one."""
+    whole, read, write, hour, output, reasoning, _, _ = counts
+    if read + write <= whole and hour <= write and reasoning <= output and min(counts) >= 0:
+        return counts
+    clamped = normalized_usage(*counts[:SEARCHES]).to_dict().values()
+    return (*list(clamped)[:SEARCHES], max(counts[SEARCHES], 0), max(counts[REPORTED], 0))
+
+
+def token_usage(counts: Counts, turns: int = 0) -> TokenUsage:
+    whole, read, write, hour, output, reasoning, _, _ = counts
+    return TokenUsage(whole, read, write, hour, output, reasoning, turns, whole - read - write)
