@@ -1,0 +1,160 @@
+"""The accountant's view of a ledger: cached reads, and writes gathered for one commit."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from operator import attrgetter
+from typing import Protocol, TypeVar
+
+from shimpipe.facts import AnyFact, RecordedTurn, Request, Tally
+from shimpipe.pricing.cost import Tariff
+
+F = TypeVar("F", Request, RecordedTurn, Tally)
+Change = tuple[AnyFact | None, AnyFact | None]  # a stored fact, and what takes its place
+
+FOREVER = 2**62
+RECENT_TURNS = 32
+MOST_THREADS = 4096
+by_time = attrgetter("at")
+
+
+class Store(Protocol):
+    tariffs: dict[int, Tariff]
+
+    def transaction(self) -> AbstractContextManager[bool]:
+        """Holds the write lock. True if another process has written since our last one."""
+
+    def tariff(self, number: int) -> Tariff: ...
+
+    def fetch(self, keys: list[str]) -> list[AnyFact]: ...
+
+    def existing_threads(self, threads: list[str]) -> set[str]: ...
+
+    def between(self, thread: str, kind: type[F], start: int, end: int) -> list[F]: ...
+
+    def latest(self, thread: str, kind: type[F], most: int) -> list[F]: ...
+
+    def write(self, changes: Iterable[Change]) -> None: ...
+
+    def cursors(self, names: list[str]) -> dict[str, bytes]: ...
+
+    def put_cursor(self, name: str, body: bytes) -> None: ...
+
+
+class Timeline:
+    """A thread's recorded turns in order: the recent ones, until more are needed."""
+
+    def __init__(self, turns: list[RecordedTurn], whole: bool) -> None:
+        self.turns, self.whole = turns, whole
+
+    def index_at(self, moment: int) -> int:
+        """Of the turn that was under way; -1 before the first."""
+        return bisect_right(self.turns, moment, key=by_time) - 1
+
+    def end_of(self, turn: RecordedTurn) -> int:
+        following = self.index_at(turn.at) + 1
+        return self.turns[following].at if following < len(self.turns) else FOREVER
+
+    def put(self, turn: RecordedTurn) -> None:
+        index = self.index_at(turn.at)
+        if index >= 0 and self.turns[index].key == turn.key:
+            self.turns[index] = turn
+        elif index >= 0 or self.whole:
+            self.turns.insert(index + 1, turn)
+
+
+class Book:
+    """Facts that it hands out are never changed in place: `put` takes a changed copy."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.last_tallies: dict[str, Tally | None] = {}
+        self._facts: dict[str, AnyFact | None] = {}
+        self._changes: dict[str, Change] = {}
+        self._timelines: dict[str, Timeline] = {}
+        self._has_requests: dict[str, bool] = {}
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        try:
+            with self.store.transaction() as stale:
+                if stale or len(self._timelines) + len(self._has_requests) > MOST_THREADS:
+                    self.last_tallies, self._timelines, self._has_requests = {}, {}, {}
+                yield
+                self._flush()
+        finally:
+            self._facts, self._changes = {}, {}
+
+    @property
+    def pending(self) -> int:
+        return len(self._changes)
+
+    def prefetch(self, keys: Iterable[str], threads: Iterable[str] = ()) -> None:
+        """One query for many facts, and one to learn which threads are new."""
+        if wanted := [key for key in keys if key not in self._facts]:
+            self._facts.update(dict.fromkeys(wanted))
+            self._facts.update({fact.key: fact for fact in self.store.fetch(wanted)})
+        if unseen := [thread for thread in threads if thread not in self._timelines]:
+            self._flush()
+            for thread in set(unseen) - self.store.existing_threads(unseen):
+                self._timelines[thread] = Timeline([], whole=True)
+                self.last_tallies[thread], self._has_requests[thread] = None, False
+
+    def get(self, key: str, kind: type[F]) -> F | None:
+        if key not in self._facts:
+            self.prefetch((key,))
+        fact = self._facts[key]
+        return fact if type(fact) is kind else None
+
+    def put(self, fact: AnyFact) -> None:
+        key, thread = fact.key, fact.thread
+        if key not in self._facts:
+            self.prefetch((key,))
+        old = self._facts[key]
+        self._changes[key] = (self._changes[key][0] if key in self._changes else old, fact)
+        self._facts[key] = fact
+        if isinstance(fact, Request):
+            self._has_requests[thread] = True
+        elif old is not None and old.at != fact.at:
+            self._timelines.pop(thread, None)
+            self.last_tallies.pop(thread, None)
+        elif isinstance(fact, RecordedTurn):
+            if thread in self._timelines:
+                self._timelines[thread].put(fact)
+        elif thread in self.last_tallies:
+            last = self.last_tallies[thread]
+            if last is None or fact.at >= last.at:
+                self.last_tallies[thread] = fact
+
+    def last_tally(self, thread: str) -> Tally | None:
+        if thread not in self.last_tallies:
+            self.last_tallies[thread] = next(iter(self.latest(thread, Tally, 1)), None)
+        return self.last_tallies[thread]
+
+    def has_requests(self, thread: str) -> bool:
+        if thread not in self._has_requests:
+            self._has_requests[thread] = bool(self.latest(thread, Request, 1))
+        return self._has_requests[thread]
+
+    def timeline(self, thread: str, whole: bool = False) -> Timeline:
+        timeline = self._timelines.get(thread)
+        if timeline is None or (whole and not timeline.whole):
+            turns = self.latest(thread, RecordedTurn, FOREVER if whole else RECENT_TURNS)
+            timeline = Timeline(turns, whole or len(turns) < RECENT_TURNS)
+            self._timelines[thread] = timeline
+        return timeline
+
+    def latest(self, thread: str, kind: type[F], most: int) -> list[F]:
+        self._flush()
+        return self.store.latest(thread, kind, most)
+
+    def between(self, thread: str, kind: type[F], start: int = 0, end: int = FOREVER) -> list[F]:
+        self._flush()
+        facts = self.store.between(thread, kind, start, end)
+        self._facts.update({fact.key: fact for fact in facts})
+        return facts
+
+    def _flush(self) -> None:
+        if self._changes:
+            self.store.write(self._changes.values())
+            self._changes = {}
