@@ -1,0 +1,261 @@
+"""Codex rollouts.
+
+Recent ones have a `token_usage_record` for each request, and all have `token_count` lines
+that describe the same requests. Forks and subagents may begin with a copy of their parent.
+"""
+
+import re
+
+from msgspec import UNSET, Raw, Struct, UnsetType, field
+
+from shimpipe.accounting.increments import request_step
+from shimpipe.agents import reader
+from shimpipe.agents.codex import layout
+from shimpipe.agents.codex.usage import Usage, created_at, request_key
+from shimpipe.agents.decoding import Name, decoder, moment, speed_of
+from shimpipe.counts import NOTHING, Counts, minus, size
+from shimpipe.facts import COMPLETED, FAILED, OPEN, RecordedTurn, Request, scoped
+
+HEAD = rb'\{"timestamp":"[^"]*+",(?:"ordinal":\d++,)?"type":"'
+BULK = (
+    rb'(?:world_state|compacted|event_msg","payload":\{"type":"(?:agent_reasoning|exec_|'
+    rb'item_completed","thread_id":"[^"]*+","turn_id":"[^"]*+","item":\{"type":"(?!SubA|Collab))'
+)
+QUIET_RECENT = re.compile(HEAD + BULK + rb"|response_item)")
+# Older releases name a subagent only in the output of the call that started it.
+QUIET_OLDER = re.compile(
+    HEAD + BULK + rb'|response_item(?!.{0,160}?(?:"spawn_agent"|agent_id\\")))'
+)
+SPAWNED = re.compile(rb'agent_id\\": ?\\"([\w-]{1,64})')
+PARENT = re.compile(rb'"parent_thread_id": ?"([^"\\]{1,200})"')
+MOST_ANCESTORS = 16
+
+
+class Info(Struct, gc=False):
+    total_token_usage: Usage | None = None
+    last_token_usage: Usage | None = None
+
+
+class Settings(Struct, gc=False):
+    model: Name | None = None
+    service_tier: Name | UnsetType | None = UNSET
+
+
+class Item(Struct, gc=False):
+    agent_thread_id: Name | None = None
+    receiver_thread_ids: tuple[Name, ...] = ()
+
+
+class Payload(Settings, gc=False):
+    type: str = ""
+    id: Name | None = None
+    session_id: Name | None = None
+    thread_id: Name | None = None
+    turn_id: Name | None = None
+    response_id: Name | None = None
+    forked_from_id: Name | None = None
+    parent_thread_id: Name | None = None
+    new_thread_id: Name | None = None
+    cwd: Name | None = None
+    source: Raw = Raw()
+    usage: Usage | None = None
+    info: Info | None = None
+    thread_settings: Settings | None = None
+    item: Item | None = None
+    error: Raw = Raw(b"null")
+
+
+class Line(Struct, gc=False):
+    type: str = ""
+    timestamp: str | None = None
+    payload: Payload = field(default_factory=Payload)
+
+
+class Reader(reader.Reader, omit_defaults=True):
+    provider = "codex"
+    usage_word = b"token_usage"
+
+    id: str = ""
+    began: int = 0
+    recent_format: bool = False
+    parent: str = ""  # of a fork or a subagent
+    is_subagent: bool = False
+    depth: int = 0
+    may_be_copy: bool = False  # until the first request of its own
+    in_copied_turn: bool = False
+    model: str | None = None
+    speed: str | None = None
+    total: Counts | None = None
+    turn_id: str = ""
+    turn_number: int = 0
+    has_task_events: bool = False
+    unconfirmed: int = 0  # records since the total last moved
+    responses: list[str] = []
+    recorded: dict[str, int] = {}
+    counted: dict[str, int] = {}
+
+    def begin(self, disk: reader.Disk | None, undated: int) -> None:
+        super().begin(disk, undated)
+        self.totals: set[Counts] | None = None  # gathered only for a child's sake
+        self._parent: Reader | None = None
+        self._decode = decoder(Line).decode
+
+    def is_quiet(self) -> re.Pattern[bytes]:
+        return QUIET_RECENT if self.recent_format else QUIET_OLDER
+
+    def read(self, line: bytes) -> None:
+        event = self._decode(line)
+        body = event.payload
+        kind = body.type if event.type == "event_msg" else event.type
+        if kind == "session_meta":
+            self._meta(body, event.timestamp)
+            return
+        if not self.id:
+            self._meta(Payload(id=body.thread_id), event.timestamp)
+        if kind == "token_count":
+            if body.info and (body.info.total_token_usage or body.info.last_token_usage):
+                self._token_count(body.info, event.timestamp)
+        elif kind == "token_usage_record":
+            self._record(body, event.timestamp, line)
+        elif kind in ("turn_context", "thread_settings_applied"):
+            settings = body.thread_settings or body
+            self.model = settings.model or self.model
+            if body.thread_settings or settings.service_tier:
+                self.speed = speed_of(settings.service_tier or None)
+        elif kind == "task_started" or (kind == "user_message" and not self.has_task_events):
+            self.has_task_events |= kind == "task_started"
+            self._begin_turn(body.turn_id, event.timestamp)
+        elif kind in ("task_complete", "turn_aborted", "error", "agent_message"):
+            self._end_turn(kind, body, event.timestamp)
+        elif not self.in_copied_turn:
+            named = [body.new_thread_id]
+            if body.item:
+                named = [body.item.agent_thread_id, *body.item.receiver_thread_ids]
+            elif body.type == "function_call_output":
+                named = [name.decode() for name in SPAWNED.findall(line)]
+            self.subagents += {name for name in named if name} - {*self.subagents, self.parent}
+
+    def open_turn(self, at: int, name: str = "") -> RecordedTurn:
+        turn = super().open_turn(at, self.turn_id or "#0")
+        turn.before = {"": self.total} if self.total else None if self.parent else {}
+        return turn
+
+    def _meta(self, body: Payload, stamp: str | None) -> None:
+        if self.id:
+            copied = self.may_be_copy and not self.turn_number and body.id != self.id
+            if not self.path and not copied and body.id != self.id:
+                raise reader.AnotherFile
+            return
+        source = bytes(body.source)
+        spawner = body.parent_thread_id or next(map(bytes.decode, PARENT.findall(source)), None)
+        self.id, self.project = body.id or layout.thread_of(self.path) or "?", body.cwd
+        self.parent, self.is_subagent = spawner or body.forked_from_id or "", bool(spawner)
+        self.may_be_copy, self.recent_format = bool(self.parent), body.session_id is not None
+        self.began, self.thread = moment(stamp), scoped("codex", spawner or self.id)
+        if spawner and body.session_id not in (None, self.id):
+            self.thread = scoped("codex", body.session_id or "")
+        elif spawner and b'"depth":1' not in source:
+            self.thread = self._read_parent().thread or self.thread
+
+    def _read_parent(self) -> "Reader":
+        if self._parent is None:
+            self._parent = parent = Reader(depth=self.depth + 1)
+            parent.begin(self.disk, self.undated)
+            parent.totals = set()
+            if self.disk is not None and self.depth < MOST_ANCESTORS:
+                for parent.path in layout.files(self.disk, {self.parent}).get(self.parent, ()):
+                    for block in self.disk.blocks(parent.path):
+                        parent.read_block(block)
+                        parent.drain()
+        return self._parent
+
+    def _begin_turn(self, turn_id: str | None, stamp: str | None) -> None:
+        self.turn_number += 1
+        self.turn_id = turn_id or f"#{self.turn_number}"
+        self.recorded, self.counted, self.unconfirmed, self.turn = {}, {}, 0, None
+        born, own_birth = created_at(self.turn_id), created_at(self.id)
+        self.in_copied_turn = bool(self.parent) and 0 < born < own_birth
+        self.may_be_copy &= not 0 < own_birth <= born
+        at = self.advance(stamp)
+        if not (self.is_subagent or self.may_be_copy):
+            self.open_turn(at)
+        else:
+            self.prompted = at
+
+    def _end_turn(self, kind: str, body: Payload, stamp: str | None) -> None:
+        if (turn := self.turn) is None or (kind == "agent_message" and self.has_task_events):
+            return
+        if kind == "error" or bytes(body.error) != b"null":
+            turn.status = FAILED
+        elif kind != "turn_aborted" and turn.status == OPEN:
+            turn.status = COMPLETED
+        self.touch(turn, self.advance(stamp))
+
+    def _record(self, body: Payload, stamp: str | None, line: bytes) -> None:
+        if body.usage is None:
+            self.lose(line)
+            return
+        self.unconfirmed += 1
+        if body.turn_id and not self.has_task_events and body.turn_id != self.turn_id:
+            self._begin_turn(body.turn_id, stamp)
+            self.unconfirmed = 1
+        if self.in_copied_turn or body.thread_id not in (None, self.id):
+            return
+        if body.response_id:
+            if body.response_id in self.responses:
+                return
+            self.responses = [*self.responses[-15:], body.response_id]
+        self._request(body.usage.counts(), stamp, self.recorded, body.model or self.model)
+
+    def _token_count(self, info: Info, stamp: str | None) -> None:
+        previous = self.total
+        last = info.last_token_usage.counts() if info.last_token_usage else None
+        total = info.total_token_usage.counts() if info.total_token_usage else None
+        if total is None:  # a request with no total behind it
+            self._request(last or NOTHING, stamp, self.counted, self.model)
+            return
+        if last is None:
+            last = (
+                total if previous is None or size({"": total}) < size({"": previous}) else NOTHING
+            )
+        step = request_step(previous, total, last) if any(total) else NOTHING
+        if step is None:
+            return
+        self.total = total
+        if self.totals is not None:
+            self.totals.add(total)
+        if self.unconfirmed:
+            self.unconfirmed = 0
+        elif self._is_copy(total, stamp):
+            return
+        elif any(step):
+            self._request(step, stamp, self.counted, self.model, lump=step != last)
+        if self.turn is not None:
+            if self.turn.before is None:
+                self.turn.before = {"": minus(total, step)}
+            self.touch(self.turn, self.advance(stamp)).after = {"": total}
+
+    def _is_copy(self, total: Counts, stamp: str | None) -> bool:
+        if not self.may_be_copy:
+            return False
+        if self.in_copied_turn or 0 < moment(stamp) < self.began:
+            return True
+        return total in (self._read_parent().totals or ())
+
+    def _request(
+        self,
+        counts: Counts,
+        stamp: str | None,
+        seen: dict[str, int],
+        model: str | None,
+        lump: bool = False,
+    ) -> None:
+        self.may_be_copy = False
+        key = request_key(self.id, self.turn_id, counts, seen)
+        request = Request(key, self.thread, self.advance(stamp), self.project, model=model)
+        request.counts, request.speed, request.lump = counts, self.speed, lump
+        if self.is_subagent:
+            request.main = False
+            self.state(request)
+        elif key not in self.requests:
+            self.count(request)

@@ -1,0 +1,71 @@
+"""Reading the JSON that CLIs write."""
+
+from datetime import UTC, datetime
+from functools import cache
+from typing import Annotated, TypeVar
+
+from msgspec import DecodeError, Meta, Raw, json
+
+from shimpipe.counts import MOST_TOKENS, PICO
+from shimpipe.facts import SECOND
+
+T = TypeVar("T")
+Count = Annotated[int, Meta(ge=0, le=MOST_TOKENS)]
+Dollars = Annotated[float, Meta(ge=0, le=10**5)]
+Name = Annotated[str, Meta(max_length=2048)]
+Fields = dict[str, Raw]
+
+MOST_LINE_BYTES = 128 << 20
+LAST_MOMENT = 200_000_000_000 * SECOND
+BOM = b"\xef\xbb\xbf"
+NOT_JSON = (DecodeError, UnicodeDecodeError, RecursionError)  # ValidationError is a DecodeError
+
+
+@cache
+def decoder(kind: type[T]) -> json.Decoder[T]:
+    return json.Decoder(kind)
+
+
+def repaired(line: bytes) -> bytes | None:
+    """Strict JSON for what JavaScript and Python also print: NaN, lone surrogates, bad UTF-8."""
+    import json as lenient
+
+    try:
+        value = lenient.loads(line.decode("utf-8-sig", "replace"), strict=False)
+        text = lenient.dumps(value, ensure_ascii=False)
+        return json.encode(lenient.loads(text.encode(errors="replace"), parse_constant=str))
+    except (ValueError, RecursionError, OverflowError):
+        return None
+
+
+def text_of(fields: Fields, name: str) -> str:
+    """A field's text; empty if it is anything else."""
+    try:
+        return decoder(str).decode(fields[name]) if name in fields else ""
+    except NOT_JSON:
+        return ""
+
+
+def moment(stamp: object) -> int:
+    """Microseconds from ISO 8601 or from milliseconds; 0 if it is neither."""
+    at = 0
+    if isinstance(stamp, str):
+        try:
+            parsed = datetime.fromisoformat(stamp)
+        except ValueError:
+            return 0
+        at = round((parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).timestamp() * SECOND)
+    elif isinstance(stamp, int):
+        at = stamp * 1000
+    return at if 0 < at < LAST_MOMENT else 0
+
+
+def picodollars(usd: float | None) -> int:
+    return round(usd * PICO) if usd else 0
+
+
+def speed_of(tier: str | None) -> str:
+    word = (tier or "").lower()
+    return {"priority": "fast", "default": "standard", "auto": "standard"}.get(
+        word, word or "standard"
+    )

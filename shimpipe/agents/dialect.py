@@ -1,0 +1,40 @@
+"""What every stream parser offers."""
+
+from shimpipe.agents.decoding import Fields
+from shimpipe.facts import Report
+
+
+class Dialect:
+    """Turns one CLI's events into reports. It does no I/O and no subtraction."""
+
+    # Lines that begin so are passed on unread, unless their chunk holds the word `loud`.
+    quiet: tuple[bytes, ...] = ()
+    loud = b""
+    # Lines that begin so are of this dialect and kind, if they decode as such.
+    hot: tuple[tuple[bytes, str], ...] = ()
+
+    def __init__(self) -> None:
+        self.abandoned: list[Report] = []  # turns that a later line showed to be cut short
+
+    def read(self, kind: str, event: bytes) -> Report | None:
+        """Raises a msgspec error, before changing any state, if the event is malformed."""
+        raise NotImplementedError
+
+    def unreadable(self, kind: str, fields: Fields) -> Report | None:
+        """For an event that `read` refused: a report of unknown usage, if it should have had any."""
+        return None
+
+    def torn(self, line: bytes) -> None:
+        """A line began like an event and is no JSON. An open turn covers most such losses."""
+
+    def open_turns(self) -> list[Report]:
+        """The turns under way, as they would be reported if the input ended now."""
+        return []
+
+    def forget_turns(self) -> None:
+        raise NotImplementedError
+
+    def finish(self) -> list[Report]:
+        reports = self.open_turns()
+        self.forget_turns()
+        return reports

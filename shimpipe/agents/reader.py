@@ -1,0 +1,176 @@
+"""What every reader of record lines shares. The filter and `report` use the same ones."""
+
+import re
+from collections.abc import Iterator
+from typing import ClassVar, Protocol
+
+from msgspec import Struct, structs
+
+from shimpipe.agents.decoding import NOT_JSON, moment, repaired
+from shimpipe.agents.dialect import Dialect
+from shimpipe.counts import INPUT, OUTPUT
+from shimpipe.facts import SECOND, RecordedTurn, Report, Request, Tally, fingerprint, scoped
+
+CLOCK_JITTER = 5 * SECOND
+
+
+class Disk(Protocol):
+    """The file system as layouts and readers see it: read-only, and empty where it fails."""
+
+    def homes(self, variable: str, *defaults: str) -> list[str]: ...
+
+    def working_directory(self) -> str: ...
+
+    def names(self, folder: str) -> list[str]: ...
+
+    def files_below(self, folder: str) -> list[str]: ...
+
+    def modified(self, path: str) -> int: ...
+
+    def blocks(self, path: str) -> Iterator[bytes]: ...
+
+
+class AnotherFile(Exception):
+    """This line begins another thread's record; a new reader has to take it."""
+
+
+class Reader(Struct, dict=True, omit_defaults=True):
+    """Its fields are all that it needs to go on later from where it stopped."""
+
+    provider: ClassVar[str]
+    usage_word: ClassVar[bytes]  # a broken line that holds this has lost some usage
+    quiet: ClassVar[re.Pattern[bytes]]  # lines that begin so hold nothing
+
+    path: str = ""  # empty where the lines come as input
+    thread: str = ""
+    project: str | None = None
+    clock: int = 0
+    prompted: int = 0  # when the next turn began, until it makes a request
+    position: int = 0
+    turn: RecordedTurn | None = None
+    subagents: list[str] = []  # threads with files of their own
+
+    def begin(self, disk: Disk | None, undated: int) -> None:
+        """`undated` is the time of lines that give none."""
+        self.disk, self.undated = disk, undated
+        self.requests: dict[str, Request] = {}
+        self.turns: dict[str, RecordedTurn] = {}
+
+    def read(self, line: bytes) -> None:
+        raise NotImplementedError
+
+    def is_quiet(self) -> re.Pattern[bytes]:
+        return self.quiet
+
+    def read_block(self, block: bytes) -> "Reader":
+        """Whole lines. Gives the reader that is to take the next block."""
+        reader, start, find, quiet = self, 0, block.find, self.is_quiet().match
+        while start < len(block):
+            end = find(b"\n", start) + 1 or len(block)
+            if not quiet(block, start, end):
+                reader = reader.read_line(block[start:end])
+                quiet = reader.is_quiet().match
+            start = end
+        return reader
+
+    def read_line(self, line: bytes, repair: bool = True) -> "Reader":
+        try:
+            self.read(line)
+        except AnotherFile:
+            following = type(self)(path=self.path)
+            following.begin(self.disk, self.undated)
+            following.requests, following.turns = self.requests, self.turns
+            return following.read_line(line)
+        except NOT_JSON:
+            if repair and (strict := repaired(line)):
+                return self.read_line(strict, repair=False)
+            if self.usage_word in line:
+                self.lose(line)
+        return self
+
+    def drain(self) -> tuple[list[RecordedTurn], list[Request]]:
+        turns = [structs.replace(turn) for turn in self.turns.values()]
+        requests = list(self.requests.values())
+        self.turns, self.requests = {}, {}
+        return turns, requests
+
+    def advance(self, stamp: object) -> int:
+        """A line's time, later than the line before: requests belong to turns by time."""
+        at = moment(stamp) or self.clock or self.undated
+        if at > self.clock - CLOCK_JITTER:
+            self.clock = at = max(at, self.clock + 1)
+        return at
+
+    def open_turn(self, at: int, name: str = "") -> RecordedTurn:
+        name = name or str(at)
+        self.turn = RecordedTurn(scoped(self.thread, f"turn:{name}"), self.thread, at, self.project)
+        self.turn.id, self.turn.start, self.turn.end = name, self.position, self.position
+        self.prompted = 0
+        return self.touch(self.turn, at)
+
+    def current_turn(self, at: int) -> RecordedTurn:
+        if self.turn is None or self.prompted:
+            self.open_turn(min(self.prompted or at, at))
+        assert self.turn is not None
+        return self.touch(self.turn, at)
+
+    def touch(self, turn: RecordedTurn, at: int) -> RecordedTurn:
+        turn.last = max(turn.last, at)
+        self.turns[turn.key] = turn
+        return turn
+
+    def count(self, request: Request, tokens: int | None = None) -> None:
+        """A request of the main conversation; `tokens` is its growth if it was stated before."""
+        turn = self.current_turn(request.at)
+        request.opens_turn = turn.end == turn.start
+        self.position += (
+            request.counts[INPUT] + request.counts[OUTPUT] if tokens is None else tokens
+        )
+        turn.end = self.position
+        self.state(request)
+
+    def state(self, request: Request) -> None:
+        if (earlier := self.requests.get(request.key)) is None:
+            self.requests[request.key] = request
+        elif sum(request.counts) > sum(earlier.counts):
+            earlier.counts = request.counts
+
+    def lose(self, line: bytes) -> None:
+        thread = self.thread or f"{self.provider}:?"
+        key = f"{thread}:unreadable:{fingerprint(line.strip()):x}"
+        self.state(Request(key, thread, self.advance(None), self.project, unreadable=True))
+
+
+class RecordLines(Dialect):
+    """A record file fed as input."""
+
+    def __init__(self, reader: Reader) -> None:
+        super().__init__()
+        self.reader = reader
+
+    def read(self, kind: str, event: bytes) -> Report | None:
+        self.reader = self.reader.read_line(event)
+        closed = self.reader.turn is not None and self.reader.turn.key in self.reader.turns
+        if self.reader.requests or (
+            closed and self.reader.turn and self.reader.turn.lined is not None
+        ):
+            return self._report()
+        return None
+
+    def torn(self, line: bytes) -> None:
+        if self.reader.usage_word in line:
+            self.reader.lose(line)
+            self.abandoned.append(self._report())
+
+    def finish(self) -> list[Report]:
+        return [self._report()] if self.reader.turns else []
+
+    def _report(self) -> Report:
+        turns, requests = self.reader.drain()
+        tally = Tally("", (requests or turns)[-1].thread, 0, turns=0)
+        return Report(tally, tuple(requests), tuple(turns), from_records=True)
+
+
+def request_key(thread: str, name: str) -> str:
+    """A long id is unique by itself, so that a copy in another thread has the same key."""
+    return scoped(thread.partition(":")[0] if len(name) >= 20 else thread, name)
