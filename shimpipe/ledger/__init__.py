@@ -1,0 +1,1 @@
+"""The ledger: the same SQL on SQLite and PostgreSQL."""

@@ -1,0 +1,1 @@
+"""Finding and reading the CLIs' record files. Nothing here writes to them."""

@@ -1,0 +1,42 @@
+"""The ledger's tables. Migrations are only ever appended, and run under the write lock."""
+
+from shimpipe.errors import LedgerError
+from shimpipe.ledger.database import Database
+
+MIGRATIONS = (
+    (
+        "CREATE TABLE shimpipe_meta (version INTEGER NOT NULL, revision BIGINT NOT NULL)",
+        "INSERT INTO shimpipe_meta VALUES (0, 0)",
+        """CREATE TABLE shimpipe_facts (key {text} PRIMARY KEY, thread {text} NOT NULL,
+            kind SMALLINT NOT NULL, at BIGINT NOT NULL, body {bytes} NOT NULL)""",
+        "CREATE INDEX shimpipe_facts_by_thread ON shimpipe_facts (thread, kind, at)",
+        "CREATE TABLE shimpipe_tariffs (id BIGINT PRIMARY KEY, body {bytes} NOT NULL) {keyed}",
+        "CREATE TABLE shimpipe_files (name {text} PRIMARY KEY, body {bytes} NOT NULL)",
+        """CREATE TABLE shimpipe_totals (scope {text}, slot BIGINT, profile_id BIGINT,
+            profile {bytes} NOT NULL, entries BIGINT NOT NULL, turns BIGINT NOT NULL,
+            input BIGINT NOT NULL, cache_read BIGINT NOT NULL, cache_write BIGINT NOT NULL,
+            cache_write_1h BIGINT NOT NULL, output BIGINT NOT NULL, reasoning BIGINT NOT NULL,
+            web_searches BIGINT NOT NULL, reported_picodollars BIGINT NOT NULL,
+            PRIMARY KEY (scope, slot, profile_id)) {keyed}""",
+    ),
+)
+
+
+def migrate(db: Database) -> None:
+    if _version(db) == len(MIGRATIONS):
+        return
+    db.begin()
+    for statements in MIGRATIONS[_version(db) :]:  # another process may have been first
+        for statement in statements:
+            db.rows(statement.format_map(db.spellings))
+    db.rows("UPDATE shimpipe_meta SET version = ?", (len(MIGRATIONS),))
+    db.rows("COMMIT")
+
+
+def _version(db: Database) -> int:
+    if not db.has_table("shimpipe_meta"):
+        return 0
+    version: int = max(db.rows("SELECT version FROM shimpipe_meta"), default=(0,))[0]
+    if version > len(MIGRATIONS):
+        raise LedgerError(f"{db.name} was written by a newer shimpipe; upgrade this one")
+    return version

@@ -1,0 +1,90 @@
+"""The ledger in a SQLite file."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterable, Sequence
+
+from shimpipe.errors import LedgerError
+from shimpipe.ledger.database import Row
+
+MEMORY = ":memory:"
+# A lock is waited for while its holders keep committing. One that is stuck is soon given up.
+STUCK_SECONDS, BUSY_SECONDS = 3, 60
+FAILURES = (sqlite3.Error, OSError, OverflowError, UnicodeError)
+
+
+class Sqlite:
+    def __init__(self, path: str) -> None:
+        self.name = path
+        self.spellings = {"text": "TEXT", "bytes": "BLOB", "keyed": "WITHOUT ROWID"}
+        try:
+            if path != MEMORY:
+                _create_privately(path)
+            self._connection = sqlite3.connect(
+                path, 0.1, isolation_level=None, check_same_thread=False
+            )
+        except FAILURES as error:
+            raise self._failure(error) from None
+        try:
+            self._prepare()
+        except LedgerError:
+            self.close()
+            raise
+
+    def rows(self, sql: str, values: Sequence[object] = ()) -> list[Row]:
+        began = moved = time.monotonic()
+        version = None
+        while True:
+            try:
+                return self._connection.execute(sql, values).fetchall()
+            except FAILURES as error:
+                now = time.monotonic()
+                if getattr(error, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_BUSY:
+                    raise self._failure(error) from None
+                if (latest := self._data_version()) != version:
+                    version, moved = latest, now
+                if now - moved > STUCK_SECONDS or now - began > BUSY_SECONDS:
+                    raise self._failure(error) from None
+                time.sleep(0.002)
+
+    def run_many(self, sql: str, values: Iterable[Sequence[object]]) -> None:
+        try:
+            self._connection.executemany(sql, values)
+        except FAILURES as error:
+            raise self._failure(error) from None
+
+    def begin(self) -> None:
+        self.rows("BEGIN IMMEDIATE")
+
+    def has_table(self, name: str) -> bool:
+        return bool(self.rows("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)))
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _prepare(self) -> None:
+        tables = [name for (name,) in self.rows("SELECT name FROM sqlite_master")]
+        if tables and "shimpipe_meta" not in tables:
+            raise LedgerError(f"{self.name} is another program's database")
+        if not tables and self.name != MEMORY:
+            self.rows("PRAGMA journal_mode = WAL")
+        # With WAL this survives a killed process; a power cut may lose the last commits.
+        self.rows("PRAGMA synchronous = NORMAL")
+
+    def _data_version(self) -> object:
+        try:
+            return self._connection.execute("PRAGMA data_version").fetchone()
+        except sqlite3.Error:
+            return None
+
+    def _failure(self, error: Exception) -> LedgerError:
+        return LedgerError(
+            f"cannot use the ledger {self.name}: {getattr(error, 'strerror', error)}"
+        )
+
+
+def _create_privately(path: str) -> None:
+    if not os.path.exists(path):
+        os.makedirs(os.path.dirname(path) or ".", 0o700, exist_ok=True)
+        os.close(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600))

@@ -1,0 +1,172 @@
+"""The ledger's reads and writes, written once for both databases."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TypeVar
+
+from msgspec import json
+
+from shimpipe.accounting.book import Change, F
+from shimpipe.agents.decoding import NOT_JSON, decoder
+from shimpipe.errors import LedgerError
+from shimpipe.facts import AnyFact, RecordedTurn, Request, Share, Tally
+from shimpipe.ledger import totals
+from shimpipe.ledger.database import Database, Row
+from shimpipe.ledger.location import is_postgres
+from shimpipe.ledger.schema import migrate
+from shimpipe.ledger.sqlite import Sqlite
+from shimpipe.ledger.totals import Profile
+from shimpipe.pricing.cost import Tariff
+
+T = TypeVar("T")
+KINDS: tuple[type[AnyFact], ...] = (Request, RecordedTurn, Tally)
+KIND_NUMBERS = {kind: number for number, kind in enumerate(KINDS)}
+VALUES_AT_ONCE = 500
+SUMS = ", ".join(f"CAST(SUM({name}) AS BIGINT)" for name in totals.COLUMNS)
+PUT_FACT = (
+    "INSERT INTO shimpipe_facts VALUES (?, ?, ?, ?, ?) ON CONFLICT (key) DO UPDATE SET "
+    "thread = excluded.thread, kind = excluded.kind, at = excluded.at, body = excluded.body"
+)
+
+
+class Ledger:
+    def __init__(self, db: Database) -> None:
+        self.db = db
+        self.tariffs: dict[int, Tariff] = {}
+        self._saved_tariffs = {0}
+        self._revision = -1
+        self._changed = False
+        try:
+            migrate(db)
+        except LedgerError:
+            db.close()
+            raise
+
+    @contextmanager
+    def transaction(self) -> Iterator[bool]:
+        self.db.begin()
+        try:
+            revision, self._changed = self.revision(), False
+            yield revision != self._revision
+            if self._changed:
+                self.db.rows("UPDATE shimpipe_meta SET revision = revision + 1")
+            self.db.rows("COMMIT")
+            self._revision = revision + self._changed
+        except BaseException:
+            self._revision, self._saved_tariffs = -1, {0}
+            with suppress(LedgerError):
+                self.db.rows("ROLLBACK")
+            raise
+
+    def revision(self) -> int:
+        """Grows with every commit that changed a fact."""
+        return int(max(self.db.rows("SELECT revision FROM shimpipe_meta"), default=(0,))[0])
+
+    def fetch(self, keys: list[str]) -> list[AnyFact]:
+        rows = self._for_each("SELECT kind, body FROM shimpipe_facts WHERE key IN ({})", "?", keys)
+        return [self._decode(KINDS[kind], body) for kind, body in rows]
+
+    def existing_threads(self, threads: list[str]) -> set[str]:
+        sql = (
+            "WITH wanted(name) AS (VALUES {}) SELECT name FROM wanted "
+            "WHERE (SELECT kind FROM shimpipe_facts WHERE thread = name LIMIT 1) IS NOT NULL"
+        )
+        return {name for (name,) in self._for_each(sql, "(?)", threads)}
+
+    def between(self, thread: str, kind: type[F], start: int, end: int) -> list[F]:
+        return self._of_thread(thread, kind, "AND at >= ? AND at < ? ORDER BY at, key", start, end)
+
+    def latest(self, thread: str, kind: type[F], most: int) -> list[F]:
+        return self._of_thread(thread, kind, "ORDER BY at DESC, key DESC LIMIT ?", most)[::-1]
+
+    def facts(self, where: str = "TRUE", values: Sequence[object] = ()) -> Iterator[list[AnyFact]]:
+        """In batches, by key."""
+        sql = f"SELECT key, kind, body FROM shimpipe_facts WHERE key > ? AND {where} ORDER BY key LIMIT 2000"
+        after = ""
+        while rows := self.db.rows(sql, (after, *values)):
+            after = rows[-1][0]
+            yield [self._decode(KINDS[kind], body) for _, kind, body in rows]
+
+    def write(self, changes: Iterable[Change]) -> None:
+        changes, encode, self._changed = list(changes), json.Encoder().encode, True
+        self.db.run_many(
+            PUT_FACT,
+            [(f.key, f.thread, KIND_NUMBERS[type(f)], f.at, encode(f)) for _, f in changes if f],
+        )
+        if gone := [(old.key,) for old, new in changes if old and not new]:
+            self.db.run_many("DELETE FROM shimpipe_facts WHERE key = ?", gone)
+        rows = list(totals.additions(changes))
+        self.db.run_many(totals.ADD, rows)
+        if shrunk := [row[:3] for row in rows if row[4] < 0]:  # type: ignore[operator]
+            self.db.run_many(totals.DROP_EMPTY, shrunk)
+        used = {share.tariff for _, fact in changes if fact for share in fact.shares}
+        for number in used - self._saved_tariffs:
+            sql = "INSERT INTO shimpipe_tariffs VALUES (?, ?) ON CONFLICT DO NOTHING"
+            self.db.rows(sql, (number, encode(self.tariff(number))))
+            self._saved_tariffs.add(number)
+
+    def tariff(self, number: int) -> Tariff:
+        if number not in self.tariffs:
+            rows = self.db.rows("SELECT body FROM shimpipe_tariffs WHERE id = ?", (number,))
+            self.tariffs[number] = self._decode(Tariff, rows[0][0] if rows else b"")
+        return self.tariffs[number]
+
+    def pool(self, name: str, days: range) -> list[tuple[Share, int]]:
+        """Sums, each with the number of entries in it."""
+        sql = (
+            f"SELECT profile, {SUMS} FROM shimpipe_totals "
+            "WHERE scope = ? AND slot >= ? AND slot < ? GROUP BY profile"
+        )
+        rows = self.db.rows(sql, (totals.POOL + name, days.start, days.stop))
+        return [(self.profile(row[0]).share(row[2], row[3:]), row[1]) for row in rows]
+
+    def thread_sums(self, start: int, end: int) -> list[Row]:
+        """Thread, time, profile, entries, turns and counts, for each quarter of an hour."""
+        sql = (
+            f"SELECT scope, slot * {totals.SLOT}, profile, {', '.join(totals.COLUMNS)} "
+            "FROM shimpipe_totals WHERE slot >= ? AND slot < ? AND substr(scope, 1, ?) != ?"
+        )
+        return self.db.rows(
+            sql, (start // totals.SLOT, end // totals.SLOT, len(totals.POOL), totals.POOL)
+        )
+
+    def profile(self, body: bytes) -> Profile:
+        return self._decode(Profile, body)
+
+    def cursors(self, names: list[str]) -> dict[str, bytes]:
+        """How far each record file has been read."""
+        return dict(
+            self._for_each("SELECT name, body FROM shimpipe_files WHERE name IN ({})", "?", names)
+        )
+
+    def put_cursor(self, name: str, body: bytes) -> None:
+        sql = "INSERT INTO shimpipe_files VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET body = excluded.body"
+        self.db.rows(sql, (name, body))
+
+    def close(self) -> None:
+        self.db.close()
+
+    def _of_thread(self, thread: str, kind: type[F], rest: str, *values: int) -> list[F]:
+        sql = f"SELECT body FROM shimpipe_facts WHERE thread = ? AND kind = ? {rest}"
+        rows = self.db.rows(sql, (thread, KIND_NUMBERS[kind], *values))
+        return [self._decode(kind, body) for (body,) in rows]
+
+    def _for_each(self, sql: str, mark: str, values: list[str]) -> Iterator[Row]:
+        for start in range(0, len(values), VALUES_AT_ONCE):
+            some = values[start : start + VALUES_AT_ONCE]
+            yield from self.db.rows(sql.format(",".join([mark] * len(some))), some)
+
+    def _decode(self, kind: type[T], body: bytes) -> T:
+        try:
+            return decoder(kind).decode(body)
+        except (*NOT_JSON, TypeError):
+            raise LedgerError(f"the ledger {self.db.name} has a damaged entry") from None
+
+
+def open_ledger(place: str, patient: bool = False) -> Ledger:
+    """`patient` where no stream is waiting, and a statement may be a large one."""
+    if not is_postgres(place):
+        return Ledger(Sqlite(place))
+    from shimpipe.ledger.postgres import ANSWER_SECONDS, Postgres
+
+    return Ledger(Postgres(place, ANSWER_SECONDS * (12 if patient else 1)))
