@@ -3,6 +3,9 @@
 import sys
 from contextlib import suppress
 
+CLEAR_LINE = "\r\x1b[K"
+_status = ""
+
 
 def printable(text: str) -> str:
     """Text from a stream or a file, safe in a terminal or a CI log: no escapes, no new lines."""
@@ -19,4 +22,12 @@ def write_stderr(text: str) -> None:
 
 
 def say(message: str) -> None:
-    write_stderr(f"shimpipe: {printable(message)}\n")
+    write_stderr(f"{CLEAR_LINE * bool(_status)}shimpipe: {printable(message)}\n{_status}")
+
+
+def set_status(text: str) -> None:
+    """The line that stays below the messages; empty to remove it."""
+    global _status
+    if text != _status:
+        _status = text
+        write_stderr(CLEAR_LINE + text)

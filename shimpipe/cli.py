@@ -1,0 +1,39 @@
+"""The `shimpipe` command: chooses a subcommand, and turns failures into exit codes."""
+
+import gc
+import os
+import sys
+
+from shimpipe.errors import ShimpipeError, UsageError
+
+COMMANDS = ("run", "check", "report", "prices", "ledger")
+
+
+def main(argv: list[str]) -> int:
+    name, rest = (argv[0], argv[1:]) if argv and argv[0] in COMMANDS else ("filter", argv)
+    try:
+        __import__(module := f"shimpipe.commands.{name}")
+        gc.freeze()
+        gc.enable()
+        status: int = sys.modules[module].main(rest)
+        if sys.stdout is not None:
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        return 0
+    except (ShimpipeError, OSError, MemoryError) as error:
+        from shimpipe.terminal import say
+
+        say(str(error) or "out of memory")
+        return 2 if isinstance(error, UsageError) else 1
+    return status
+
+
+def console() -> None:
+    gc.disable()  # importing makes no garbage
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="replace")
+    status = main(sys.argv[1:])
+    # Everything is written and closed; tearing the interpreter down takes a tenth of a short run.
+    os._exit(status)

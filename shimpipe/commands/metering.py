@@ -1,0 +1,135 @@
+"""What the filter and `run` share: a session, its messages, and the clock that polls it."""
+
+import os
+from argparse import Namespace
+from collections.abc import Callable
+
+from shimpipe import terminal
+from shimpipe.accounting.accountant import Settings
+from shimpipe.agents.decoding import speed_of
+from shimpipe.budget import fullest
+from shimpipe.commands import outcome, shared_options
+from shimpipe.display import wording
+from shimpipe.errors import UsageError
+from shimpipe.ledger.sqlite import MEMORY
+from shimpipe.pump import Output
+from shimpipe.session import Session, valuer_for
+from shimpipe.terminal import say
+from shimpipe.wire import Annotation, Verdict
+
+POLL_SECONDS = 0.08
+MOST_EXPLANATIONS = 3
+SPEEDS = ("standard", "fast", "ultrafast", "flex")
+
+
+class Metering:
+    def __init__(
+        self, options: Namespace, model: str | None = None, began_here: bool | None = None
+    ) -> None:
+        """`model` and `began_here` are what a wrapped command's arguments say."""
+        self.options, self.output = options, Output()
+        self.budget = budget = shared_options.budget(options)
+        self.on_breach: Callable[[], None] = lambda: None
+        self.session = Session(
+            _settings(options, budget.name if budget else None, model, began_here),
+            valuer_for(shared_options.price_table(options)),
+            state=MEMORY if options.no_state else options.state,
+            use_records=not options.no_records,
+            warn=say,
+            budget=budget,
+            provider=options.provider,
+            stamp_all=options.annotate == "all",
+        )
+        self.meter = self.session.meter
+        self.meter.on_annotation, self.meter.on_verdict = self._explain, self._announce
+        self._explained = 0
+        self._warned = False
+        self._breach: Verdict | None = None
+        self._stop_polling: Callable[[], None] = lambda: None
+
+    def start_polling(self, each_time: Callable[[], None] = lambda: None) -> None:
+        """Follows the records and the pool during a turn, if a budget or a person is watching."""
+        live = os.isatty(2) and not os.isatty(1) and os.environ.get("TERM") != "dumb"
+        live = live and not self.options.quiet
+        if not live and self.budget is None:
+            return
+        import threading
+
+        def poll() -> None:
+            while not stopped.wait(POLL_SECONDS):
+                usage = self.meter.poll()
+                if live:
+                    from shimpipe.display.live import show
+
+                    show(usage, self.meter.verdict)
+                each_time()
+
+        def stop() -> None:
+            stopped.set()
+            thread.join()
+            terminal.set_status("")
+
+        stopped, thread = threading.Event(), threading.Thread(target=poll, daemon=True)
+        self._stop_polling = stop
+        thread.start()
+
+    def conclude(self, status: int, cut_off: bool = False, json_flag: str | None = None) -> int:
+        self._stop_polling()
+        self.output.write(self.meter.finish(cut_off))
+        self.session.close()
+        error = self.output.error
+        if error is not None and not isinstance(error, BrokenPipeError):
+            say(f"cannot write the output: {error.strerror}")
+            status = status or outcome.FAILED
+        summary, scanner = self.meter.summary(), self.meter.scanner
+        quiet = self.options.quiet or cut_off
+        if not summary.usage_events and not cut_off and (scanner.opening or not quiet):
+            say(wording.why_no_usage(scanner.opening, scanner.router.saw_json, json_flag))
+        for line in () if quiet else wording.summary_lines(summary):
+            say(line)
+        verdict = summary.budget
+        said = verdict is None or verdict == self._breach or (quiet and verdict.verdict == "within")
+        for line in wording.verdict_lines(verdict) if verdict and not said else ():
+            say(line)
+        return outcome.publish(summary, self.options, status)
+
+    def _explain(self, annotation: Annotation) -> None:
+        if (
+            not annotation.increment_known
+            and self._explained < MOST_EXPLANATIONS
+            and not self.output.error
+        ):
+            self._explained += 1
+            say(wording.why_unknown(annotation))
+
+    def _announce(self, verdict: Verdict) -> None:
+        if verdict.verdict == "over" and self._breach is None:
+            self._breach = verdict
+            self.on_breach()
+            for line in wording.verdict_lines(verdict):
+                say(line)
+        elif self.budget and self.budget.warn_at and not (self._warned or self._breach):
+            use, part = fullest(verdict)
+            if part * 100 >= self.budget.warn_at:
+                self._warned = True
+                say(
+                    f"warning: {part:.0%} of {wording.budget_name(verdict)} is used: {wording.used_of(use)}"
+                )
+
+
+def _settings(
+    options: Namespace, pool: str | None, model: str | None, began_here: bool | None
+) -> Settings:
+    if options.fresh and options.resumed:
+        raise UsageError("--fresh and --resumed contradict each other")
+    if pool and options.no_state:
+        raise UsageError("--budget keeps its pool in the ledger, so it cannot go with --no-state")
+    speed = options.speed and speed_of(options.speed)
+    if speed and speed not in SPEEDS:
+        raise UsageError(f"--speed {options.speed!r}: use one of {', '.join(SPEEDS)}")
+    if began_here is not False and (options.fresh or options.resumed):
+        began_here = options.fresh
+    if options.model:
+        model = model or shared_options.checked_name("--model", options.model)
+    labels = shared_options.labels(options.label)
+    return Settings(model, speed or None, began_here, (pool,) if pool else (), labels)

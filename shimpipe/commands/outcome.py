@@ -1,0 +1,34 @@
+"""How a metered command ends: what it tells people and CI, and its exit code."""
+
+from argparse import Namespace
+
+from msgspec import json
+
+from shimpipe.money import encode_json
+from shimpipe.terminal import say
+from shimpipe.wire import Summary, Verdict
+
+FAILED, OVER_BUDGET, UNPROVEN = 1, 3, 4
+
+
+def exit_code(verdict: Verdict | None, options: Namespace, status: int = 0) -> int:
+    """A breach outranks every status, and a failure outranks a budget that is not proven."""
+    if verdict and verdict.verdict == "over":
+        return OVER_BUDGET
+    unproven = verdict is not None and verdict.verdict == "unproven"
+    return status or UNPROVEN * (unproven and options.on_unknown == "fail")
+
+
+def publish(summary: Summary, options: Namespace, status: int) -> int:
+    try:
+        if getattr(options, "summary", None):
+            with open(options.summary, "wb") as file:
+                file.write(json.format(encode_json(summary)) + b"\n")
+        if options.github:
+            from shimpipe.display import github
+
+            github.publish(summary, failed=exit_code(summary.budget, options) != 0)
+    except OSError as error:
+        say(f"cannot write {error.filename or 'the summary'}: {error.strerror}")
+        status = status or FAILED
+    return exit_code(summary.budget, options, status)

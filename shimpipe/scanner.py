@@ -1,0 +1,202 @@
+"""Cuts bytes into what passes unchanged and the events that are to be annotated.
+
+Every byte comes out once, in order. A line is held only until its end, and only if it could
+be an event. An indented document's lines go out as they come, all but the last.
+"""
+
+from msgspec import Struct
+
+from shimpipe.agents.decoding import BOM, MOST_LINE_BYTES, NOT_JSON
+from shimpipe.facts import Report
+from shimpipe.router import NotAnObject, Router
+from shimpipe.splice import KEY, objects
+
+LEADING = b" \t\r" + BOM
+
+
+class Slot(Struct, gc=False):
+    """An event and its report. With no event it is a line of our own; with no report, a stamp."""
+
+    event: bytes
+    report: Report | None
+    sent: int = 0  # bytes of the event that have gone out already
+
+
+Piece = bytes | Slot
+
+
+class Scanner:
+    def __init__(self, router: Router, stamp_all: bool) -> None:
+        self.router, self.stamp_all = router, stamp_all
+        self.opening = b""  # the input's first bytes, for a message on why nothing was found
+        self._line = bytearray()  # whose end has not come yet
+        self._passing = 0  # the length so far of a line that goes out unread
+        self._too_long = False
+        self._document = bytearray()
+        self._indent = self._sent = 0
+
+    def feed(self, chunk: bytes) -> list[Piece]:
+        out: list[Piece] = []
+        if len(self.opening) < 4:
+            self.opening += chunk[:4]
+        start = 0
+        if self._line or self._passing:
+            start = chunk.find(b"\n") + 1
+            self._continue_line(chunk[:start] if start else chunk, out)
+            if not start:
+                return out
+            self._end_line(out)
+        end = max(chunk.rfind(b"\n") + 1, start)
+        self._whole_lines(chunk, start, end, out)
+        if end < len(chunk):
+            self._continue_line(chunk[end:], out)
+        return out
+
+    def finish(self) -> list[Piece]:
+        out: list[Piece] = []
+        self._end_line(out)
+        self._drop_document(out)
+        return out + [Slot(b"", report) for report in self.router.finish()]
+
+    @property
+    def between_lines(self) -> bool:
+        return not (self._passing or self._document)
+
+    def _whole_lines(self, chunk: bytes, start: int, end: int, out: list[Piece]) -> None:
+        router, find, begins = self.router, chunk.find, chunk.startswith
+        unsent = start
+        dialect, loud_at = None, -1
+        while start < end:
+            if dialect is not router.current:
+                dialect, loud_at = router.current, -1
+            following = find(b"\n", start) + 1
+            if not (self._document or self.stamp_all):
+                quiet = dialect.quiet
+                if loud_at < start and begins(quiet, start):
+                    loud_at = find(dialect.loud, start) if dialect.loud else -1
+                    loud_at = loud_at if 0 <= loud_at < end else end
+                while 0 < following <= loud_at and begins(quiet, start):
+                    start = following
+                    following = find(b"\n", start) + 1
+                if start >= end:
+                    break
+                if loud_at < start and begins(quiet, start):
+                    continue
+            line = chunk[start:following]
+            pieces = self._read_line(line)
+            if pieces is not None:
+                if unsent < start:
+                    out.append(chunk[unsent:start])
+                out += pieces
+                unsent = following
+            start = following
+        if unsent < end:
+            out.append(chunk[unsent:end])
+
+    def _read_line(self, line: bytes) -> list[Piece] | None:
+        """None if it passes as it is."""
+        if self._document:
+            return self._document_line(line)
+        dialect = self.router.current
+        for prefix, kind in dialect.hot:
+            if line.startswith(prefix):
+                try:
+                    report = dialect.read(kind, line)
+                except NOT_JSON:
+                    break
+                if report is None and not dialect.abandoned and not self.stamp_all:
+                    return None
+                return self._with_abandoned(self._slot(line, report))
+        text = line.lstrip(LEADING)
+        if text.rstrip() == b"{":
+            self._document += text
+            self._indent, self._sent = len(line.removeprefix(BOM)) - len(text), len(text)
+            return None
+        if text.startswith(b"{"):
+            try:
+                return self._with_abandoned(self._event(line))
+            except NotAnObject:
+                pass
+        return self._several(line) if text.startswith((b"{", b"[")) else None
+
+    def _event(self, event: bytes, sent: int = 0) -> Piece:
+        return self._slot(event, self.router.read(event.lstrip(LEADING)), sent)
+
+    def _slot(self, event: bytes, report: Report | None, sent: int = 0) -> Piece:
+        return Slot(event, report, sent) if report or self.stamp_all else event[sent:]
+
+    def _with_abandoned(self, *pieces: Piece, first: bool = True) -> list[Piece]:
+        dialect = self.router.current
+        if not dialect.abandoned:
+            return list(pieces)
+        own, dialect.abandoned = [Slot(b"", report) for report in dialect.abandoned], []
+        return [*own, *pieces] if first else [*pieces, *own]
+
+    def _several(self, line: bytes) -> list[Piece]:
+        """An array, or documents that were joined without a line break."""
+        pieces: list[Piece] = []
+        done = 0
+        for start, end in objects(line):
+            try:
+                pieces += [line[done:start], self._event(line[start:end])]
+            except NotAnObject:
+                break
+            done = end
+        if line[done:].lstrip(LEADING + b"[,").startswith(b"{"):
+            self.router.current.torn(line[done:])
+        return self._with_abandoned(*pieces, line[done:], first=False)
+
+    def _document_line(self, line: bytes) -> list[Piece] | None:
+        text, out = line.lstrip(b" \t"), list[Piece]()
+        inside = len(line) - len(text) > self._indent or not text.strip()
+        if inside and len(self._document) < MOST_LINE_BYTES:
+            held = self._sent < len(self._document) or text.startswith(KEY)
+            self._document += line
+            if held:  # an earlier annotation, which is to be replaced
+                return out
+            self._sent = len(self._document)
+            return None
+        whole = bytes(self._document) + line
+        span = (
+            None
+            if inside or not text.startswith((b"}", b"," + KEY))
+            else next(objects(whole), None)
+        )
+        if span is None or span[1] <= len(self._document):
+            self._drop_document(out)
+            return out + (self._read_line(line) or [line])
+        try:
+            out.append(self._event(whole[: span[1]], self._sent))
+        except NotAnObject:
+            out.append(whole[self._sent : span[1]])
+        self._document, rest = bytearray(), whole[span[1] :]
+        return self._with_abandoned(*out, *(self._read_line(rest) or [rest]), first=False)
+
+    def _drop_document(self, out: list[Piece]) -> None:
+        if self._document:
+            out.append(bytes(self._document[self._sent :]))
+            self._document = bytearray()
+
+    def _continue_line(self, part: bytes, out: list[Piece]) -> None:
+        if not self._passing:
+            self._line += part
+            self._too_long = len(self._line) > MOST_LINE_BYTES
+            could_be_event = self._line[:256].lstrip(LEADING)[:1] in b"{[" or self._document
+            if could_be_event and not self._too_long:
+                return
+            self._drop_document(out)
+            part, self._line = bytes(self._line), bytearray()
+        self._passing += len(part)
+        out.append(part)
+
+    def _end_line(self, out: list[Piece]) -> None:
+        if self._line:
+            line, self._line = bytes(self._line), bytearray()
+            if line.endswith(b"\n"):
+                self._whole_lines(line, 0, len(line), out)
+            else:
+                pieces = self._read_line(line)
+                out += [line] if pieces is None else pieces
+        elif self._passing > MOST_LINE_BYTES:
+            out.append(Slot(b"", self.router.notice("line_too_long")))
+        self._passing = 0
