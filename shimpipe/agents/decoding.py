@@ -1,8 +1,7 @@
 """Reading the JSON that CLIs write."""
 
 from datetime import UTC, datetime
-from functools import cache
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from msgspec import DecodeError, Meta, Raw, json
 
@@ -21,9 +20,14 @@ BOM = b"\xef\xbb\xbf"
 NOT_JSON = (DecodeError, UnicodeDecodeError, RecursionError)  # ValidationError is a DecodeError
 
 
-@cache
+_decoders: dict[object, json.Decoder[Any]] = {}
+
+
 def decoder(kind: type[T]) -> json.Decoder[T]:
-    return json.Decoder(kind)
+    """Built when first needed: a run meets few of the types."""
+    if kind not in _decoders:
+        _decoders[kind] = json.Decoder(kind)
+    return _decoders[kind]
 
 
 def repaired(line: bytes) -> bytes | None:

@@ -21,7 +21,7 @@ class Dialect:
         raise NotImplementedError
 
     def unreadable(self, kind: str, fields: Fields) -> Report | None:
-        """For an event that `read` refused: a report of unknown usage, if it should have had any."""
+        """For an event that `read` refused: unknown usage, if it should have had any."""
         return None
 
     def torn(self, line: bytes) -> None:

@@ -91,7 +91,8 @@ class Reader(reader.Reader, omit_defaults=True):
         if not self.thread or (event.session_id and event.session_id != self.session):
             self._name(event.session_id)
         self.project, self.version = self.project or event.cwd, event.version or self.version
-        self.first = self.first or moment(event.timestamp)
+        if not self.first and (first := moment(event.timestamp)):
+            self.first, self.clock = first, first - 1
         message = event.message
         if event.type == "assistant" and message and message.usage and message.model != SYNTHETIC:
             self._message(event, message, message.usage)

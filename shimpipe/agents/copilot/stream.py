@@ -7,13 +7,15 @@ record reader takes.
 from shimpipe.agents.copilot.records import Line, Reader
 from shimpipe.agents.decoding import Fields, decoder, moment, text_of
 from shimpipe.agents.dialect import Dialect
-from shimpipe.facts import OPEN, STREAMED, Clues, Report, Tally, scoped
 from shimpipe.agents.reader import request_key
+from shimpipe.facts import OPEN, STREAMED, Clues, Report, Tally, scoped
 
 COUNTED = ("session.start", "session.usage_record", "assistant.usage", "session.shutdown")
 WORK = ("user.message", "assistant.turn_start", "assistant.message")
-QUIET = (b'{"type":"tool.', b'{"type":"model.', b'{"type":"assistant.message_')
-QUIET += (b'{"type":"assistant.tool_call_delta', b'{"type":"assistant.reasoning')
+QUIET = tuple(
+    b'{"type":"' + kind
+    for kind in (b"tool.", b"model.", b"assistant.message_", b"assistant.tool_", b"assistant.reas")
+)
 
 
 class Run:

@@ -61,13 +61,16 @@ class Stream(Dialect):
         super().__init__()
         self._init: Event | None = None
         self._latest = 0
+        self._looped = False
 
     def read(self, kind: str, event: bytes) -> Report | None:
         decoded = decoder(Event).decode(event)
         at = moment(decoded.timestamp)
         if kind == "init":
             self.abandoned += self.finish()
-            self._init, self._latest = decoded, at
+            self._init, self._latest, self._looped = decoded, at, False
+        elif kind == "error":  # it drops the requests that it took for a loop, which are billed
+            self._looped |= b"Loop detected" in event
         elif kind in ("result", ""):
             return self._result(decoded, at)
         self._latest = max(self._latest, at)
@@ -94,6 +97,7 @@ class Stream(Dialect):
         routed = init.model is None or init.model.startswith("auto")
         key = f"{thread}:{moment(init.timestamp)}" if moment(init.timestamp) else ""
         notes += ("routing",) * (routed and bool(notes))
+        notes += ("loop_stopped",) * self._looped
         return Tally(key, thread, at, notes=notes, model=None if routed else init.model)
 
     def _result(self, event: Event, at: int) -> Report:

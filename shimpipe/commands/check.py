@@ -1,0 +1,60 @@
+"""`shimpipe check`: judges a named budget from the ledger."""
+
+from shimpipe.commands import outcome, shared_options
+from shimpipe.display import wording
+from shimpipe.errors import LedgerError
+from shimpipe.ledger.location import resolve
+from shimpipe.money import encode_json
+from shimpipe.options import Parser
+from shimpipe.session import now, open_and_deliver, repriced_pool_usage, valuer_for
+from shimpipe.summary import summarize
+from shimpipe.terminal import printable, say
+from shimpipe.usage import Usage
+
+DESCRIPTION = """\
+Prints what a pool has used and has left. The limits are not stored: give the
+same ones as the runs do.
+
+example:
+  shimpipe check --budget nightly --per day --max-usd 20
+"""
+EPILOG = "Exit: 0 within the budget, 3 over it, 4 not proven."
+
+
+def main(argv: list[str]) -> int:
+    parser = Parser("shimpipe check", DESCRIPTION, EPILOG, usage="%(prog)s --budget NAME [OPTIONS]")
+    shared_options.add_limits(parser)
+    shared_options.add_state(parser)
+    shared_options.add_prices(parser)
+    parser.add_argument("--format", type=str.lower, choices=("text", "json"), default="text")
+    options = parser.parse_args(argv)
+    budget = shared_options.budget(options)
+    if budget is None or budget.name is None:
+        parser.error("name the pool with --budget NAME")
+    valuer = valuer_for(shared_options.price_table(options))
+    try:
+        ledger = open_and_deliver(resolve(options.state), valuer)
+        usage = repriced_pool_usage(ledger, valuer, budget.name, budget.days(now()))
+        ledger.close()
+        verdict = budget.judge(usage)
+    except LedgerError as error:
+        say(str(error))
+        usage = Usage(valuer.tariffs.__getitem__)
+        verdict = budget.judge(usage, ("pool_unreachable",))
+    reachable = "pool_unreachable" not in verdict.reasons
+    summary = summarize(usage, int(reachable), valuer.version, usage.price_notes(), (), verdict)
+    if options.format == "json":
+        print(encode_json(summary).decode())
+    elif reachable:
+        least = "at least " * bool(verdict.reasons)
+        print(printable(f"{wording.budget_name(verdict)}: {verdict.verdict}"))
+        for use in verdict.limits:
+            left = f"{'at most ' * bool(least)}{wording.amount(use, use.left)} left"
+            print(f"  used {least}{wording.used_of(use)}, {left}")
+        for line in wording.summary_lines(summary):
+            print(printable(f"  {line}"))
+    for line in wording.verdict_lines(verdict) if verdict.verdict != "within" else ():
+        say(line)
+    if verdict.verdict != "over" and (warning := wording.warning(verdict, budget.warn_at)):
+        say(warning)
+    return outcome.publish(summary, options, 0)
