@@ -1,9 +1,7 @@
 """Bytes in; the same bytes with annotations, and a verdict, out."""
 
-from _thread import RLock  # type: ignore[attr-defined]
+from _thread import RLock
 from collections.abc import Callable, Iterator
-
-from msgspec import structs
 
 from shimpipe.accounting.accountant import Accountant, Settlement
 from shimpipe.annotation import annotate
@@ -12,9 +10,9 @@ from shimpipe.gate import Gate
 from shimpipe.money import encode_json
 from shimpipe.scanner import Piece, Scanner, Slot
 from shimpipe.splice import with_annotation
+from shimpipe.summary import summarize
 from shimpipe.usage import Usage
 from shimpipe.wire import (
-    SCHEMA,
     Annotation,
     BudgetEvent,
     Priced,
@@ -36,6 +34,7 @@ class Meter:
         self.on_verdict: Callable[[Verdict], None] = lambda verdict: None
         self.verdict: Verdict | None = None
         self.usage_events = 0
+        self.in_turn = False  # as of the last poll
         self._lock = RLock()
         self._notes: dict[str, None] = {}
         self._stamp = b""
@@ -64,35 +63,15 @@ class Meter:
         """All usage so far, with that of the turns under way."""
         with self._lock:
             open_turns = [] if self._unsettled else self.scanner.router.open_turns()
+            self.in_turn = bool(open_turns)
             under_way = self.accountant.watch(open_turns) if open_turns else []
             self._judge(under_way)
             return self.usage.plus(under_way)
 
     def summary(self) -> Summary:
-        usage, rows = self.usage, self.usage.rows()
-        largest = max(
-            rows, key=lambda row: (usage.turns_of(row), row.tokens.total_tokens), default=None
-        )
-        tokens = usage.tokens()
-        if largest is not None:
-            primary = structs.replace(largest.tokens, turns=tokens.turns)
-            rows[rows.index(largest)] = structs.replace(largest, primary=True, tokens=primary)
-        known = not usage.unknown and self.usage_events > 0
-        return Summary(
-            schema=SCHEMA,
-            increment_known=known,
-            complete=known and not usage.incomplete,
-            tokens=tokens,
-            cost=usage.cost() if known else None,
-            priced_cost=usage.priced_cost() if self.usage_events else None,
-            by_model=tuple(rows),
-            usage_events=self.usage_events,
-            unknown_increments=usage.unknown,
-            unpriced_models=tuple(usage.unpriced()),
-            price_table=self.accountant.valuer.version,
-            notes=tuple(self._notes),
-            labels=dict(self.accountant.settings.labels),
-            budget=self.verdict,
+        table, labels = self.accountant.valuer.version, self.accountant.settings.labels
+        return summarize(
+            self.usage, self.usage_events, table, (*self._notes,), labels, self.verdict
         )
 
     def _render(self, pieces: list[Piece], cut_off: bool) -> Iterator[bytes]:

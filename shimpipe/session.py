@@ -5,9 +5,10 @@ from collections.abc import Callable
 from functools import partial
 
 from shimpipe.accounting.accountant import Accountant, Settings
-from shimpipe.accounting.valuation import PricingFunction, Valuer
+from shimpipe.accounting.valuation import STANDARD, PricingFunction, Valuer
 from shimpipe.budget import Budget
 from shimpipe.errors import LedgerError
+from shimpipe.facts import DAY
 from shimpipe.gate import Gate
 from shimpipe.ledger.location import is_postgres, outbox_path, resolve
 from shimpipe.ledger.sqlite import MEMORY
@@ -106,7 +107,12 @@ class Session:
     def _pool_now(self, budget: Budget) -> Usage:
         days = budget.days(now())
         version = (self._ledger.revision(), days)
-        if self._pool is None or self._pool[0] != version:
+        if self._pool is None:
+            self._pool = (
+                version,
+                repriced_pool_usage(self._ledger, self._valuer, budget.name or "", days),
+            )
+        elif self._pool[0] != version:
             self._pool = (version, pool_usage(self._ledger, budget.name or "", days))
         return self._pool[1]
 
@@ -118,4 +124,15 @@ def pool_usage(ledger: Ledger, name: str, days: range) -> Usage:
         if share.tariff:
             tariffs[share.tariff] = ledger.tariff(share.tariff)
         usage.add(share, entries)
+    return usage
+
+
+def repriced_pool_usage(ledger: Ledger, valuer: Valuer, name: str, days: range) -> Usage:
+    """First prices the models that were unpriced, if this table knows them."""
+    usage = pool_usage(ledger, name, days)
+    if any(valuer.card(model, STANDARD, None, now()) for model in usage.unpriced()):
+        from shimpipe.ledger.upkeep import improve
+
+        improve(ledger, valuer, ledger.thread_sums(days.start * DAY, days.stop * DAY))
+        return pool_usage(ledger, name, days)
     return usage

@@ -2,17 +2,30 @@
 
 from collections.abc import Callable, Iterable
 from decimal import Decimal
+from typing import Protocol
 
 from shimpipe.counts import INPUT, OUTPUT, REPORTED, SEARCHES, Counts, summed, token_usage
 from shimpipe.facts import INCOMPLETE, UNKNOWN, Share
 from shimpipe.money import tidy
-from shimpipe.pricing.cost import NO_COST, Cost, Tariff
+from shimpipe.pricing.cost import NO_COST, Cost
 from shimpipe.pricing.notes import notes_that_apply
 from shimpipe.tokens import TokenUsage
 from shimpipe.wire import ModelUsage, merge_model_usage
 
 Group = tuple[str | None, str, int, bool]  # model, speed, tariff, vouched
 FOLD_AT = 256
+
+
+class Pricer(Protocol):
+    """A tariff, or an estimate."""
+
+    @property
+    def table(self) -> str: ...
+
+    @property
+    def notes(self) -> tuple[str, ...]: ...
+
+    def cost(self, tokens: TokenUsage, web_searches: int = 0) -> Cost | None: ...
 
 
 def reported_usd(counts: Counts) -> Decimal:
@@ -22,7 +35,7 @@ def reported_usd(counts: Counts) -> Decimal:
 class Usage:
     """Cost is linear, so counts are added as integers and priced only when asked for."""
 
-    def __init__(self, tariff: Callable[[int], Tariff], shares: Iterable[Share] = ()) -> None:
+    def __init__(self, tariff: Callable[[int], Pricer], shares: Iterable[Share] = ()) -> None:
         self._tariff = tariff
         self._groups: dict[Group, list[Counts]] = {}
         self._turns: dict[tuple[str | None, str], int] = {}

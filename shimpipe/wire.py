@@ -99,7 +99,6 @@ class Summary(Struct, frozen=True):
     cost: Cost | None
     priced_cost: Cost | None
     by_model: tuple[ModelUsage, ...]
-    usage_events: int
     unknown_increments: int
     unpriced_models: tuple[str | None, ...]
     price_table: str

@@ -36,6 +36,7 @@ from shimpipe.facts import (
     OPEN,
     SECOND,
     UNKNOWN,
+    AnyFact,
     Labels,
     RecordedTurn,
     Report,
@@ -247,7 +248,7 @@ class Accountant:
         )
 
     def _enter(self, report: Report) -> None:
-        facts = (*report.turns, *report.requests)
+        facts: tuple[AnyFact, ...] = (*report.turns, *report.requests)
         dated = [one if one.at else structs.replace(one, at=self._now) for one in facts]
         settings = self.settings
         self.booker.enter([tagged(f, settings.budgets, settings.labels) for f in dated], self._now)

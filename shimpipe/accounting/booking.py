@@ -83,7 +83,8 @@ class Booker:
             opened = any(turn.end > turn.start for turn in coverage.turns)
             turns *= not (opened or any(request.opens_turn for request in coverage.requests))
         if coverage.turns:
-            tally.at = min(tally.at, max(coverage.turns[-1].last, coverage.turns[-1].at))
+            last = coverage.turns[-1]
+            tally.at = max(min(tally.at, last.last), last.at)
             tally.project = tally.project or coverage.turns[0].project
         if turns or coverage.gap:
             first = shares[0] if shares else Share(tally.model, tally.speed or STANDARD, 0)
@@ -140,12 +141,13 @@ class Booker:
         self.put_tally(tally, coverage, self.rest_shares(coverage, tally))
 
     def _turns_after_baseline(self, tally: Tally) -> list[RecordedTurn]:
-        """A turn that printed nothing, seen without records, began at its baseline."""
+        """A turn that printed nothing, seen without records: at its baseline, or read since."""
         if not (tally.clues and tally.clues.status):
             return []
         turns = self.book.timeline(tally.thread, whole=True).turns
         broken = [turn for turn in turns if turn.status != COMPLETED]
-        return [turn for turn in broken if tally.base is None or turn.before == tally.base]
+        read_since = [turn for turn in broken if turn.seen > tally.seen]
+        return [turn for turn in broken if tally.base and turn.before == tally.base] or read_since
 
     def _beyond_records(self, tally: Tally, total: Totals, figure: Totals) -> Totals:
         """Records that stop short of a total still hold the start of its interval."""

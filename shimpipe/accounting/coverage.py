@@ -12,7 +12,7 @@ from shimpipe.facts import EXACT, INCOMPLETE, UNKNOWN, RecordedTurn, Request, Ta
 
 # Notes that make a figure a lower bound: without records, and even with them.
 HIDDEN_FROM_STREAMS = frozenset(("subagents", "unfinished", "unreadable", OUT_OF_ORDER))
-HIDDEN_FROM_RECORDS = frozenset(("compaction", "routing", "line_too_long"))
+HIDDEN_FROM_RECORDS = frozenset(("compaction", "routing", "loop_stopped", "line_too_long"))
 HIDDEN = HIDDEN_FROM_STREAMS | HIDDEN_FROM_RECORDS
 
 
@@ -56,8 +56,8 @@ def cover(
     take(coverage, named + [one for one in held if until is None or one.at <= until], taken)
     lagging = lacks_named_requests(tally, named) and not any(one.lump for one in held)
     unknown_rest = tally.total is not None and not tally.main_only and NO_BASELINE in tally.notes
-    damaged = any(one.unreadable for one in held) or not HIDDEN_FROM_RECORDS.isdisjoint(tally.notes)
-    if not figure and ((lagging and until is None) or unknown_rest or damaged):
+    short = (lagging and until is None) or unknown_rest or any(one.unreadable for one in held)
+    if (short and not figure) or not HIDDEN_FROM_RECORDS.isdisjoint(tally.notes):
         coverage.gap = INCOMPLETE
     return coverage
 

@@ -8,6 +8,7 @@
 """
 
 from collections.abc import Callable
+from itertools import pairwise
 
 from shimpipe.counts import Counts, Totals, difference, fits, size, summed
 from shimpipe.facts import Report, Tally
@@ -79,7 +80,7 @@ def closer_baselines(tallies: list[Tally]) -> dict[str, Totals]:
         lane = _lane(tallies, name)
         anchored = bool(lane) and lane[0][1].figure == lane[0][0]
         counted_from: Totals | None = None  # the lowest baseline of any interval above
-        for (below, _), (total, tally) in reversed(list(zip(lane, lane[1:], strict=False))):
+        for (below, _), (total, tally) in reversed(list(pairwise(lane))):
             if tally.base is not None and size(tally.base) < size(counted_from or total):
                 counted_from = tally.base
             inside = counted_from is not None and size(counted_from) <= size(below)

@@ -10,7 +10,6 @@ from shimpipe.counts import (
     HOUR,
     INPUT,
     OUTPUT,
-    PICO,
     REASONING,
     REPORTED,
     SEARCHES,
@@ -20,6 +19,7 @@ from shimpipe.counts import (
     token_usage,
 )
 from shimpipe.facts import DAY, UNKNOWN, Request, Sample, Share, fingerprint
+from shimpipe.money import ZERO
 from shimpipe.pricing.cost import Price, Tariff
 
 STANDARD = "standard"
@@ -33,15 +33,16 @@ class PricingFunction(Protocol):
 class Card:
     """A price, with its tariff for short, long and uncertain prompts."""
 
-    def __init__(self, price: Price, register: Callable[[Tariff], int]) -> None:
-        self.price, self._register = price, register
+    def __init__(self, price: Price, region: str | None, register: Callable[[Tariff], int]) -> None:
+        self.price, self._region, self._register = price, region, register
         self._threshold = price.long_above or 2**62
         self._tariffs: dict[tuple[bool, bool], int] = {}
 
     def tariff(self, shortest: int, longest: int) -> int:
         key = (shortest > self._threshold, longest > self._threshold)
         if key not in self._tariffs:
-            self._tariffs[key] = self._register(self.price.tariff(shortest, longest))
+            tariff = self.price.tariff(shortest, longest)
+            self._tariffs[key] = self._register(structs.replace(tariff, region=self._region))
         return self._tariffs[key]
 
 
@@ -57,7 +58,7 @@ class Valuer:
         if key not in self._cards:
             day = date(1970, 1, 1) + timedelta(at // DAY)
             price = self._pricing(model, on=day, speed=speed, region=region) if model else None
-            self._cards[key] = price and Card(price, self._register)
+            self._cards[key] = Card(price, region, self._register) if price else None
         return self._cards[key]
 
     def request_share(self, request: Request, *other_names: str | None) -> Share:
@@ -134,9 +135,10 @@ def _with_hour(
     if unseen > 0 and card:
         # The CLI's own dollar figure settles it, where it is the list price of a whole number.
         rates = card.price.rates
-        short = sum(rates.charges(token_usage(consistent(figure)), figure[SEARCHES])) * PICO
+        charges = rates.charges(token_usage(consistent(figure)), figure[SEARCHES])
+        short = sum(charges, ZERO).scaleb(12)
         premium = (rates.cache_write_1h_mtok - rates.cache_write_mtok) * 10**6
-        implied = (figure[REPORTED] - short) / premium if premium else hour
+        implied = (figure[REPORTED] - short) / premium if premium else ZERO + hour
         if hour <= round(implied) <= hour + unseen and abs(implied - round(implied)) * 1000 < 1:
             hour, unseen = round(implied), 0
     return (*rest[:HOUR], rest[HOUR] + hour, *rest[OUTPUT:]), unseen > 0

@@ -4,10 +4,11 @@ import os
 from argparse import Namespace
 from collections.abc import Callable
 
+from msgspec import structs
+
 from shimpipe import terminal
 from shimpipe.accounting.accountant import Settings
 from shimpipe.agents.decoding import speed_of
-from shimpipe.budget import fullest
 from shimpipe.commands import outcome, shared_options
 from shimpipe.display import wording
 from shimpipe.errors import UsageError
@@ -83,7 +84,7 @@ class Metering:
             status = status or outcome.FAILED
         summary, scanner = self.meter.summary(), self.meter.scanner
         quiet = self.options.quiet or cut_off
-        if not summary.usage_events and not cut_off and (scanner.opening or not quiet):
+        if not self.meter.usage_events and not cut_off and (scanner.opening or not quiet):
             say(wording.why_no_usage(scanner.opening, scanner.router.saw_json, json_flag))
         for line in () if quiet else wording.summary_lines(summary):
             say(line)
@@ -92,6 +93,15 @@ class Metering:
         for line in wording.verdict_lines(verdict) if verdict and not said else ():
             say(line)
         return outcome.publish(summary, self.options, status)
+
+    def abandon(self, status: int, verdict: Verdict | None = None) -> int:
+        """Ends a run that never started."""
+        self.session.close()
+        if verdict is not None and status == outcome.OVER_BUDGET:
+            verdict = structs.replace(verdict, verdict="over")
+        return outcome.publish(
+            structs.replace(self.meter.summary(), budget=verdict), self.options, status
+        )
 
     def _explain(self, annotation: Annotation) -> None:
         if (
@@ -108,13 +118,12 @@ class Metering:
             self.on_breach()
             for line in wording.verdict_lines(verdict):
                 say(line)
-        elif self.budget and self.budget.warn_at and not (self._warned or self._breach):
-            use, part = fullest(verdict)
-            if part * 100 >= self.budget.warn_at:
-                self._warned = True
-                say(
-                    f"warning: {part:.0%} of {wording.budget_name(verdict)} is used: {wording.used_of(use)}"
-                )
+        percent = (
+            self.budget.warn_at if self.budget and not (self._warned or self._breach) else None
+        )
+        if warning := wording.warning(verdict, percent):
+            self._warned = True
+            say(warning)
 
 
 def _settings(

@@ -15,7 +15,8 @@ GREEN, YELLOW, RED = 32, 33, 31
 def show(usage: Usage, verdict: Verdict | None) -> None:
     cost = usage.cost()
     more = "+" if usage.unknown or usage.incomplete else ""
-    text = f"{usage.tokens().total_tokens:,}{more} tokens  {value(cost) + more if cost else 'unpriced'}"
+    worth = value(cost) + more if cost else "unpriced"
+    text = f"{usage.tokens().total_tokens:,}{more} tokens  {worth}"
     bar, colour = "", GREEN
     if verdict and verdict.limits:
         use, part = fullest(verdict)

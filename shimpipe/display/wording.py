@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 
+from shimpipe.budget import fullest
 from shimpipe.money import format_usd
 from shimpipe.pricing.cost import Cost
 from shimpipe.wire import Annotation, LimitUse, Priced, Summary, Verdict
@@ -32,6 +33,10 @@ WHAT_WOULD_SETTLE = {
 
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def entries(number: int) -> str:
+    return f"{number:,} {'entry' if number == 1 else 'entries'}"
 
 
 def value(cost: Cost) -> str:
@@ -99,10 +104,18 @@ def budget_name(verdict: Verdict) -> str:
 def verdict_lines(verdict: Verdict) -> list[str]:
     name = budget_name(verdict)
     if verdict.verdict == "over":
-        return [f"over {name}: {used_of(use)}" for use in verdict.limits if use.used > use.max]
+        return [f"over {name}: {used_of(use)}" for use in verdict.limits if not use.left]
     if verdict.verdict == "unproven":
         return [f"{name} is not proven: {WHAT_WOULD_SETTLE[why]}" for why in verdict.reasons]
     return [f"within {name}: {used_of(use)}" for use in verdict.limits]
+
+
+def warning(verdict: Verdict, percent: Decimal | None) -> str | None:
+    if percent is None:
+        return None
+    use, part = fullest(verdict)
+    text = f"warning: {part:.0%} of {budget_name(verdict)} is used: {used_of(use)}"
+    return text if part * 100 >= percent else None
 
 
 def why_no_usage(opening: bytes, saw_json: bool, json_flag: str | None) -> str:

@@ -59,7 +59,10 @@ class Postgres:
 
     def has_table(self, name: str) -> bool:
         # Not to_regclass: its cache misses a table that was made while we waited for the lock.
-        sql = "SELECT 1 FROM pg_tables WHERE tablename = ? AND schemaname = ANY(current_schemas(false))"
+        sql = (
+            "SELECT 1 FROM pg_tables WHERE tablename = ? "
+            "AND schemaname = ANY(current_schemas(false))"
+        )
         return bool(self.rows(sql, (name,)))
 
     def close(self) -> None:
@@ -78,9 +81,11 @@ class Postgres:
             watchdog.cancel()
 
     def _hang_up(self) -> None:
-        with suppress(OSError, psycopg.Error):
-            with socket.socket(fileno=socket.dup(self._connection.fileno())) as link:
-                link.shutdown(socket.SHUT_RDWR)
+        with (
+            suppress(OSError, psycopg.Error),
+            socket.socket(fileno=socket.dup(self._connection.fileno())) as link,
+        ):
+            link.shutdown(socket.SHUT_RDWR)
 
     def _failure(self, error: Exception) -> LedgerError:
         reason = str(error).partition("\n")[0]

@@ -1,12 +1,12 @@
 """The ledger's reads and writes, written once for both databases."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 from msgspec import json
 
-from shimpipe.accounting.book import Change, F
+from shimpipe.accounting.book import FOREVER, Change, F
 from shimpipe.agents.decoding import NOT_JSON, decoder
 from shimpipe.errors import LedgerError
 from shimpipe.facts import AnyFact, RecordedTurn, Request, Share, Tally
@@ -79,11 +79,14 @@ class Ledger:
     def latest(self, thread: str, kind: type[F], most: int) -> list[F]:
         return self._of_thread(thread, kind, "ORDER BY at DESC, key DESC LIMIT ?", most)[::-1]
 
-    def facts(self, where: str = "TRUE", values: Sequence[object] = ()) -> Iterator[list[AnyFact]]:
+    def facts(self, start: int = 0, end: int = FOREVER) -> Iterator[list[AnyFact]]:
         """In batches, by key."""
-        sql = f"SELECT key, kind, body FROM shimpipe_facts WHERE key > ? AND {where} ORDER BY key LIMIT 2000"
+        sql = (
+            "SELECT key, kind, body FROM shimpipe_facts WHERE key > ? AND at >= ? AND at < ? "
+            "ORDER BY key LIMIT 2000"
+        )
         after = ""
-        while rows := self.db.rows(sql, (after, *values)):
+        while rows := self.db.rows(sql, (after, start, end)):
             after = rows[-1][0]
             yield [self._decode(KINDS[kind], body) for _, kind, body in rows]
 
@@ -140,7 +143,10 @@ class Ledger:
         )
 
     def put_cursor(self, name: str, body: bytes) -> None:
-        sql = "INSERT INTO shimpipe_files VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET body = excluded.body"
+        sql = (
+            "INSERT INTO shimpipe_files VALUES (?, ?) "
+            "ON CONFLICT (name) DO UPDATE SET body = excluded.body"
+        )
         self.db.rows(sql, (name, body))
 
     def close(self) -> None:

@@ -11,10 +11,18 @@ from shimpipe.facts import DAY, SECOND, AnyFact, Labels, Share, fingerprint
 # Every time zone's days begin on a quarter of an hour.
 SLOT = 900 * SECOND
 POOL = "budget:"
-COLUMNS = (
-    "entries turns input cache_read cache_write cache_write_1h output reasoning web_searches "
-    "reported_picodollars"
-).split()
+COLUMNS = [
+    "entries",
+    "turns",
+    "input",
+    "cache_read",
+    "cache_write",
+    "cache_write_1h",
+    "output",
+    "reasoning",
+    "web_searches",
+    "reported_picodollars",
+]
 ADD = (
     f"INSERT INTO shimpipe_totals VALUES (?, ?, ?, ?{', ?' * len(COLUMNS)}) "
     "ON CONFLICT (scope, slot, profile_id) DO UPDATE SET "

@@ -90,7 +90,7 @@ def read_export(name: str, lines: Iterable[bytes], tariffs: dict[int, Tariff]) -
 
 
 def merge(ledger: Ledger, valuer: Valuer, facts: Iterator[AnyFact]) -> int:
-    """In short transactions, so that running jobs go on. Gives the number that were new or better."""
+    """In short transactions, so that running jobs go on. Gives the number that changed."""
     booker, threads, changed = Booker(Book(ledger), valuer), set[str](), 0
     while batch := list(islice(facts, BATCH)):
         with booker.book.transaction():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from decimal import Decimal
 from functools import cached_property
+from typing import Literal
 
 from msgspec import Struct, structs
 
@@ -72,6 +73,8 @@ class Tariff(Struct, frozen=True):
     at_most: Rates
     standard: Rates
     notes: tuple[str, ...] = ()
+    context: Literal["short", "long", "unknown"] = "short"
+    region: str | None = None
 
     def cost(self, tokens: TokenUsage, web_searches: int = 0) -> Cost:
         rates = self.rates
@@ -100,6 +103,8 @@ class Price(Struct, frozen=True):
         if self.long_rates is None or self.long_above is None or longest_prompt <= self.long_above:
             return Tariff(self.table, self.rates, self.rates, self.standard, self.notes)
         if shortest_prompt > self.long_above:
-            return Tariff(self.table, self.long_rates, self.long_rates, self.standard, self.notes)
+            return Tariff(
+                self.table, self.long_rates, self.long_rates, self.standard, self.notes, "long"
+            )
         notes = (*self.notes, "context_tier_unknown")
-        return Tariff(self.table, self.rates, self.long_rates, self.standard, notes)
+        return Tariff(self.table, self.rates, self.long_rates, self.standard, notes, "unknown")

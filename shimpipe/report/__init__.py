@@ -1,0 +1,1 @@
+"""Totals over the ledger and all local records."""

@@ -1,0 +1,105 @@
+"""Reads what is new in every CLI's records into the ledger."""
+
+import os
+import signal
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+
+from msgspec import Struct
+
+from shimpipe import agents
+from shimpipe.accounting.book import Book
+from shimpipe.accounting.booking import Booker
+from shimpipe.ledger.store import Ledger, open_ledger
+from shimpipe.price_files import load_table
+from shimpipe.records.disk import LocalDisk
+from shimpipe.records.intake import commit
+from shimpipe.records.source import FACTS_AT_ONCE, Batch, Cursor, Source, cursor_from, read_new
+from shimpipe.session import valuer_for
+
+TASK_BYTES = 8 << 20
+# Writes take turns, so more processes would only add memory.
+MOST_WORKERS = 2
+Problems = dict[str, str]
+
+
+class Task(Struct):
+    work: list[tuple[Source, Cursor]] = []
+    size: int = 0
+
+
+class Survey(Struct):
+    places: list[str]
+    files: int
+    tasks: list[Task]
+    problems: Problems
+
+    @property
+    def size(self) -> int:
+        return sum(task.size for task in self.tasks)
+
+    @property
+    def workers(self) -> int:
+        return min(MOST_WORKERS, os.cpu_count() or 1, len(self.tasks) // 4)
+
+
+def survey(ledger: Ledger, providers: tuple[str, ...]) -> Survey:
+    """A thread's files stay in one task, so that its subagents are there when it is settled."""
+    disk, places, groups = LocalDisk(), list[str](), list[list[Source]]()
+    for provider in providers:
+        layout = agents.part(provider, "layout")
+        places += layout.roots(disk)
+        groups += [
+            [Source(provider, path) for path in paths]
+            for paths in layout.files(disk, None).values()
+        ]
+    stored = ledger.cursors([source.name for group in groups for source in group])
+    tasks = [Task()]
+    for group in groups:
+        if tasks[-1].size > TASK_BYTES:
+            tasks.append(Task())
+        for source in group:
+            cursor, signature = cursor_from(stored.get(source.name)), source.signature()
+            if signature and signature != cursor.signature:
+                tasks[-1].work.append((source, cursor))
+                tasks[-1].size += signature[1] - cursor.offset * (cursor.offset < signature[1])
+    return Survey(
+        places, sum(map(len, groups)), [task for task in tasks if task.work], disk.problems
+    )
+
+
+def perform(task: Task, booker: Booker) -> Problems:
+    disk, batches, facts = LocalDisk(), list[Batch](), 0
+    for source, cursor in task.work:
+        for batch in read_new(source, cursor, disk):
+            if batch.problem:
+                disk.problems[source.path] = batch.problem
+            batches.append(batch)
+            if (facts := facts + len(batch.facts)) > FACTS_AT_ONCE:
+                commit(booker, batches)
+                batches, facts = [], 0
+    commit(booker, batches)
+    return disk.problems
+
+
+def in_parallel(found: Survey, place: str, prices: str | None) -> Iterator[Problems]:
+    """Each worker has its own connection. No connection may be open when this is called."""
+    from concurrent.futures import ProcessPoolExecutor
+
+    quiet: Callable[..., object] = signal.signal
+    pool = ProcessPoolExecutor(
+        found.workers, initializer=quiet, initargs=(signal.SIGINT, signal.SIG_DFL)
+    )
+    try:
+        yield from pool.map(partial(_perform_in_worker, place, prices), found.tasks)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@cache
+def _worker_booker(place: str, prices: str | None) -> Booker:
+    return Booker(Book(open_ledger(place, patient=True)), valuer_for(load_table(prices)))
+
+
+def _perform_in_worker(place: str, prices: str | None, task: Task) -> Problems:
+    return perform(task, _worker_booker(place, prices))
