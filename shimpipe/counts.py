@@ -47,7 +47,7 @@ def fits(part: Counts, whole: Counts) -> bool:
 
 def difference(total: Totals, base: Totals) -> Totals | None:
     """What was used between two running totals; None if a count fell."""
-    used = dict(total)
+    used = total.copy()
     for model, before in base.items():
         used[model] = step = tuple(map(sub, total.get(model, NOTHING), before))
         if min(step) < 0:
@@ -57,8 +57,9 @@ def difference(total: Totals, base: Totals) -> Totals | None:
 
 def consistent(counts: Counts) -> Counts:
     """The same tuple where its parts fit their wholes, else a clamped one."""
-    whole, read, write, hour, output, reasoning, _, _ = counts
-    if read + write <= whole and hour <= write and reasoning <= output and min(counts) >= 0:
+    whole, read, write, hour, output, reasoning, searches, reported = counts
+    in_order = 0 <= hour <= write and 0 <= read <= whole - write and 0 <= reasoning <= output
+    if in_order and searches >= 0 and reported >= 0:
         return counts
     clamped = normalized_usage(*counts[:SEARCHES]).to_dict().values()
     return (*list(clamped)[:SEARCHES], max(counts[SEARCHES], 0), max(counts[REPORTED], 0))

@@ -114,7 +114,7 @@ class Tally(Fact, tag="tally"):
     floor: Totals | None = None  # a closer baseline that turned up later
     main_only: bool = False  # the CLI's totals leave subagents out
     lane: int = 0  # totals are comparable only between two resets
-    disordered: bool = False  # a higher total of this lane was seen earlier
+    ceiling: int = 0  # the size of the next higher total of this lane, if one was seen earlier
     notes: tuple[str, ...] = ()
     model: str | None = None
     speed: str | None = None
@@ -139,7 +139,6 @@ class Report(Struct, gc=False):
     rivals: tuple[str, ...] = ()  # other threads that the event may belong to
     anchor: str | None = None  # text that only this thread's record holds, where it has no name
     from_records: bool = False
-    follows_a_gap: bool = False
 
 
 def fingerprint(data: bytes) -> int:

@@ -8,11 +8,12 @@ from typing import Self
 
 from msgspec import Struct
 
-from shimpipe.accounting.accountant import Settings
+from shimpipe.accounting.settlement import Settings
 from shimpipe.accounting.valuation import PricingFunction
 from shimpipe.agents.decoding import speed_of
 from shimpipe.ledger.sqlite import MEMORY
 from shimpipe.pricing.table import PriceTable, pinned_table
+from shimpipe.scanner import Bytes
 from shimpipe.session import Session, valuer_for
 from shimpipe.wire import Annotation, Summary
 
@@ -92,7 +93,7 @@ class Meter:
     ) -> None:
         self.finish()
 
-    def _collect(self, parts: Iterable[bytes]) -> Metered:
+    def _collect(self, parts: Iterable[Bytes]) -> Metered:
         annotations: list[Annotation] = []
         self._meter.on_annotation = annotations.append
         return Metered(b"".join(parts), annotations)

@@ -1,14 +1,15 @@
 """Bytes in; the same bytes with annotations, and a verdict, out."""
 
 from _thread import RLock
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
-from shimpipe.accounting.accountant import Accountant, Settlement
-from shimpipe.annotation import annotate
+from shimpipe.accounting.accountant import Accountant
+from shimpipe.accounting.settlement import Settlement
+from shimpipe.annotation import annotate, encoded
 from shimpipe.facts import EXACT, INCOMPLETE, Report, Share
 from shimpipe.gate import Gate
 from shimpipe.money import encode_json
-from shimpipe.scanner import Piece, Scanner, Slot
+from shimpipe.scanner import LARGE, Bytes, Piece, Scanner, Slot
 from shimpipe.splice import with_annotation
 from shimpipe.summary import summarize
 from shimpipe.usage import Usage
@@ -42,21 +43,21 @@ class Meter:
         self._breach_was_written = False
         self._unsettled = False
 
-    def feed(self, chunk: bytes) -> Iterator[bytes]:
+    def feed(self, chunk: bytes) -> Iterator[Bytes]:
         """What comes before the first usage event is given before the ledger is touched."""
         with self._lock:
             pieces = self.scanner.feed(chunk)
             self._unsettled = True
         return self._render(pieces, False)
 
-    def finish(self, cut_off: bool = False) -> Iterator[bytes]:
+    def finish(self, cut_off: bool = False) -> Iterator[Bytes]:
         """`cut_off`: we stopped reading, and the agent may still be at work."""
         with self._lock:
             pieces = self.scanner.finish()
         yield from self._render(pieces, cut_off)
         with self._lock:
             self._judge(reasons=() if self.usage_events else ("no_usage",))
-            ending = self._breach_line()
+            ending = self._breach_line([])
         yield ending
 
     def poll(self) -> Usage:
@@ -74,61 +75,61 @@ class Meter:
             self.usage, self.usage_events, table, (*self._notes,), labels, self.verdict
         )
 
-    def _render(self, pieces: list[Piece], cut_off: bool) -> Iterator[bytes]:
+    def _render(self, pieces: list[Piece], cut_off: bool) -> Iterator[Bytes]:
         reports = [p.report for p in pieces if type(p) is Slot and p.report is not None]
         first = next((n for n, p in enumerate(pieces) if type(p) is Slot and p.report), len(pieces))
-        if not reports:
-            self._unsettled = False
-        if first:
-            yield self._join(pieces[:first], iter(()))
+        self._unsettled = bool(reports)
+        yield from self._gathered(self._spliced(pieces[:first], iter(())))
         if reports:
             with self._lock:
                 settlements = self.accountant.settle(reports)
                 if cut_off:
                     _mark_cut_off(reports, settlements)
-                output = self._join(pieces[first:], iter(settlements))
+                parts = self._spliced(pieces[first:], iter(settlements))
                 self._unsettled = False
-            yield output
+            yield from self._gathered(parts)
         if self.verdict is not None and self._at_line_start and self.scanner.between_lines:
-            yield self._breach_line()
+            yield self._breach_line([])
 
-    def _join(self, pieces: list[Piece], settlements: Iterator[Settlement | None]) -> bytes:
-        out: list[bytes] = []
+    def _gathered(self, parts: list[Bytes]) -> list[Bytes]:
+        """A few large parts are written as they are; many small ones are worth a copy."""
+        self._at_line_start = self._ends_a_line(parts)
+        is_large = len(parts) <= 16 and sum(map(len, parts)) > len(parts) * LARGE
+        return parts if is_large or len(parts) < 2 else [b"".join(parts)]
+
+    def _spliced(
+        self, pieces: list[Piece], settlements: Iterator[Settlement | None]
+    ) -> list[Bytes]:
+        out: list[Bytes] = []
         judge_each = self.gate is not None and self.gate.budget.name is None
-        annotated = False
+        events_before = self.usage_events
         for piece in pieces:
-            if isinstance(piece, bytes):
-                out.append(piece)
+            if type(piece) is not Slot:
+                out.append(piece)  # type: ignore[arg-type]
                 continue
             event = piece.event
-            settlement = next(settlements) if piece.report else None
-            if settlement is None:
-                stamped = event and self.scanner.stamp_all
-                out.append(
-                    (with_annotation(event, self._running()) if stamped else event)[piece.sent :]
-                )
+            if piece.report is None or (settlement := next(settlements)) is None:
+                if event and self.scanner.stamp_all:
+                    event = with_annotation(event, self._running())
+                out.append(event[piece.sent :])
                 continue
-            annotation, annotated = self._count(settlement), True
+            annotation = self._count(settlement)
             if event:
-                out.append(with_annotation(event, encode_json(annotation))[piece.sent :])
+                out.append(with_annotation(event, encoded(annotation))[piece.sent :])
             else:
-                out.append(self._line_break(out) + encode_json(UsageEvent(annotation)) + b"\n")
+                out.append(self._own_line(UsageEvent(annotation), out))
             if judge_each:
                 self._judge()
-                if out[-1].endswith(b"\n"):
-                    out.append(self._breach_line(after=out))
-        if annotated and not judge_each:
+                if self._ends_a_line(out):
+                    out.append(self._breach_line(out))
+        if self.usage_events > events_before and not judge_each:
             self._judge()
-        output = out[0] if len(out) == 1 else b"".join(out)
-        if output:
-            self._at_line_start = output.endswith(b"\n")
-        return output
+        return out
 
     def _count(self, settlement: Settlement) -> Annotation:
         valuer = self.accountant.valuer
         annotation = annotate(settlement, valuer.tariffs.__getitem__, valuer.version)
-        self.usage.add_counts(settlement.shares)
-        self.usage.add_turns(settlement.primary, settlement.turns, settlement.gap)
+        self.usage.add_turn(settlement.shares, settlement.primary, settlement.turns, settlement.gap)
         self.usage_events += 1
         self._stamp = b""
         if annotation.notes:
@@ -142,22 +143,23 @@ class Meter:
             self._stamp = encode_json(Stamp(Priced(self.usage.tokens(), cost)))
         return self._stamp
 
-    def _judge(
-        self, under_way: "list[Share] | tuple[()]" = (), reasons: tuple[str, ...] = ()
-    ) -> None:
+    def _judge(self, under_way: Sequence[Share] = (), reasons: tuple[str, ...] = ()) -> None:
         if self.gate is not None:
             self.verdict = self.gate.judge(under_way, reasons)
             self.on_verdict(self.verdict)
 
-    def _breach_line(self, after: list[bytes] | None = None) -> bytes:
+    def _breach_line(self, after: list[Bytes]) -> bytes:
         if self.verdict is None or self.verdict.verdict != "over" or self._breach_was_written:
             return b""
         self._breach_was_written = True
-        return self._line_break(after or []) + encode_json(BudgetEvent(self.verdict)) + b"\n"
+        return self._own_line(BudgetEvent(self.verdict), after)
 
-    def _line_break(self, out: list[bytes]) -> bytes:
-        last = next((part for part in reversed(out) if part), None)
-        return b"" if (last.endswith(b"\n") if last else self._at_line_start) else b"\n"
+    def _own_line(self, event: UsageEvent | BudgetEvent, after: list[Bytes]) -> bytes:
+        return b"\n" * (not self._ends_a_line(after)) + encode_json(event) + b"\n"
+
+    def _ends_a_line(self, parts: list[Bytes]) -> bool:
+        last = next((part for part in reversed(parts) if part), None)
+        return self._at_line_start if last is None else last[-1] == ord("\n")
 
 
 def _mark_cut_off(reports: list[Report], settlements: list[Settlement | None]) -> None:

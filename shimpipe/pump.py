@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 
-CHUNK = 1 << 18
+CHUNK = 1 << 19
 SMALL_PIPE = 1 << 16
 
 
@@ -27,7 +27,7 @@ class Output:
     def __init__(self) -> None:
         self.error: OSError | None = None
 
-    def write(self, parts: Iterable[bytes]) -> None:
+    def write(self, parts: Iterable[bytes | memoryview]) -> None:
         for part in parts:
             rest = memoryview(part)
             while rest and self.error is None:
@@ -46,6 +46,6 @@ def _widen(pipe: int) -> None:
     try:
         import fcntl
 
-        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, CHUNK * 4)
+        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, CHUNK * 2)
     except (ImportError, AttributeError, OSError):  # only Linux can
         pass

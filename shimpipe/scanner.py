@@ -11,6 +11,7 @@ from shimpipe.facts import Report
 from shimpipe.router import NotAnObject, Router
 from shimpipe.splice import KEY, objects
 
+LARGE = 8192  # from this size on, a view of a chunk is cheaper than a copy
 LEADING = b" \t\r" + BOM
 
 
@@ -22,7 +23,8 @@ class Slot(Struct, gc=False):
     sent: int = 0  # bytes of the event that have gone out already
 
 
-Piece = bytes | Slot
+Bytes = bytes | memoryview
+Piece = Bytes | Slot
 
 
 class Scanner:
@@ -31,7 +33,6 @@ class Scanner:
         self.opening = b""  # the input's first bytes, for a message on why nothing was found
         self._line = bytearray()  # whose end has not come yet
         self._passing = 0  # the length so far of a line that goes out unread
-        self._too_long = False
         self._document = bytearray()
         self._indent = self._sent = 0
 
@@ -63,35 +64,32 @@ class Scanner:
         return not (self._passing or self._document)
 
     def _whole_lines(self, chunk: bytes, start: int, end: int, out: list[Piece]) -> None:
-        router, find, begins = self.router, chunk.find, chunk.startswith
-        unsent = start
-        dialect, loud_at = None, -1
+        router, find, begins, view = self.router, chunk.find, chunk.startswith, memoryview(chunk)
+        dialect, unsent, quiet_until = router.current, start, -1
+        reads_all = self.stamp_all
         while start < end:
-            if dialect is not router.current:
-                dialect, loud_at = router.current, -1
             following = find(b"\n", start) + 1
-            if not (self._document or self.stamp_all):
-                quiet = dialect.quiet
-                if loud_at < start and begins(quiet, start):
-                    loud_at = find(dialect.loud, start) if dialect.loud else -1
-                    loud_at = loud_at if 0 <= loud_at < end else end
-                while 0 < following <= loud_at and begins(quiet, start):
-                    start = following
-                    following = find(b"\n", start) + 1
+            if begins(quiet := dialect.quiet, start) and not (reads_all or self._document):
+                if quiet_until < start:
+                    loud = find(dialect.loud, start, end) if dialect.loud else -1
+                    quiet_until = end if loud < 0 else loud
+                while 0 < following <= quiet_until:
+                    start, following = following, find(b"\n", following) + 1
+                    if not begins(quiet, start):
+                        break
                 if start >= end:
                     break
-                if loud_at < start and begins(quiet, start):
-                    continue
-            line = chunk[start:following]
-            pieces = self._read_line(line)
+            pieces = self._read_line(chunk[start:following])
             if pieces is not None:
                 if unsent < start:
-                    out.append(chunk[unsent:start])
+                    out.append((view if start - unsent > LARGE else chunk)[unsent:start])
                 out += pieces
                 unsent = following
+            if dialect is not router.current:
+                dialect, quiet_until = router.current, -1
             start = following
         if unsent < end:
-            out.append(chunk[unsent:end])
+            out.append(view[unsent:end])
 
     def _read_line(self, line: bytes) -> list[Piece] | None:
         """None if it passes as it is."""
@@ -104,9 +102,9 @@ class Scanner:
                     report = dialect.read(kind, line)
                 except NOT_JSON:
                     break
-                if report is None and not dialect.abandoned and not self.stamp_all:
-                    return None
-                return self._with_abandoned(self._slot(line, report))
+                if dialect.abandoned or self.stamp_all:
+                    return self._with_abandoned(self._slot(line, report))
+                return None if report is None else [Slot(line, report)]
         text = line.lstrip(LEADING)
         if text.rstrip() == b"{":
             self._document += text
@@ -180,9 +178,9 @@ class Scanner:
     def _continue_line(self, part: bytes, out: list[Piece]) -> None:
         if not self._passing:
             self._line += part
-            self._too_long = len(self._line) > MOST_LINE_BYTES
+            too_long = len(self._line) > MOST_LINE_BYTES
             could_be_event = self._line[:256].lstrip(LEADING)[:1] in b"{[" or self._document
-            if could_be_event and not self._too_long:
+            if could_be_event and not too_long:
                 return
             self._drop_document(out)
             part, self._line = bytes(self._line), bytearray()

@@ -4,7 +4,8 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from shimpipe.accounting.accountant import Accountant, Settings
+from shimpipe.accounting.accountant import Accountant
+from shimpipe.accounting.settlement import Settings
 from shimpipe.accounting.valuation import STANDARD, PricingFunction, Valuer
 from shimpipe.budget import Budget
 from shimpipe.errors import LedgerError

@@ -10,7 +10,7 @@ BETWEEN_OBJECTS = b" \t\r\n[],\xef\xbb\xbf"
 
 def with_annotation(event: bytes, value: bytes) -> bytes:
     """`event` is one object, maybe with white space around it."""
-    if KEY in event and (span := _value_span(event)):
+    if event.find(KEY) >= 0 and (span := _value_span(event)):
         return b"".join((event[: span[0]], value, event[span[1] :]))
     brace = event.rindex(b"}")
     comma = b"," if event.find(b'"', 0, brace) >= 0 else b""

@@ -1,5 +1,6 @@
 """Shares summed: for one annotation, one input, a pool or a row of a report."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from decimal import Decimal
 from typing import Protocol
@@ -12,6 +13,7 @@ from shimpipe.pricing.notes import notes_that_apply
 from shimpipe.tokens import TokenUsage
 from shimpipe.wire import ModelUsage, merge_model_usage
 
+Row = tuple[str | None, str]  # model, speed
 Group = tuple[str | None, str, int, bool]  # model, speed, tariff, vouched
 FOLD_AT = 256
 
@@ -37,37 +39,36 @@ class Usage:
 
     def __init__(self, tariff: Callable[[int], Pricer], shares: Iterable[Share] = ()) -> None:
         self._tariff = tariff
-        self._groups: dict[Group, list[Counts]] = {}
-        self._turns: dict[tuple[str | None, str], int] = {}
+        self._groups: dict[Group, list[Counts]] = defaultdict(list)
+        self._turns: dict[Row, int] = defaultdict(int)
         self.unknown = self.incomplete = 0
         for share in shares:
             self.add(share)
 
     def add(self, share: Share, times: int = 1) -> None:
         """`times` is the number of entries that were summed into this share."""
-        self.add_counts((share,))
-        self.add_turns((share.model, share.speed), share.turns, share.gap, times)
+        self.add_turn((share,), (share.model, share.speed), share.turns, share.gap, times)
 
-    def add_counts(self, shares: Iterable[Share]) -> None:
+    def add_turn(
+        self, shares: Iterable[Share], primary: Row, turns: int, gap: str, times: int = 1
+    ) -> None:
         for share in shares:
             key = (share.model, share.speed, share.tariff, share.vouched)
-            if len(group := self._groups.setdefault(key, [])) >= FOLD_AT:
+            if len(group := self._groups[key]) >= FOLD_AT:
                 group[:] = [summed(group)]
             group.append(share.counts)
-
-    def add_turns(self, row: tuple[str | None, str], turns: int, gap: str, times: int = 1) -> None:
-        self._turns[row] = self._turns.get(row, 0) + turns
+        self._turns[primary] += turns
         if gap:
             self.unknown += times * (gap == UNKNOWN)
             self.incomplete += times * (gap == INCOMPLETE)
 
     def plus(self, shares: Iterable[Share]) -> "Usage":
-        both = Usage(self._tariff, shares)
-        both.add_counts(Share(*key[:3], counts, 0, key[3]) for key, counts in self._sums())
-        for row, turns in self._turns.items():
-            both.add_turns(row, turns, "")
-        both.unknown += self.unknown
-        both.incomplete += self.incomplete
+        both = Usage(self._tariff)
+        both._groups.update({key: [counts] for key, counts in self._sums()})
+        both._turns.update(self._turns)
+        both.unknown, both.incomplete = self.unknown, self.incomplete
+        for share in shares:
+            both.add(share)
         return both
 
     def tokens(self) -> TokenUsage:

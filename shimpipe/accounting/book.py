@@ -91,14 +91,14 @@ class Book:
 
     def prefetch(self, keys: Iterable[str], threads: Iterable[str] = ()) -> None:
         """One query for many facts, and one to learn which threads are new."""
-        if wanted := [key for key in keys if key not in self._facts]:
-            self._facts.update(dict.fromkeys(wanted))
-            self._facts.update({fact.key: fact for fact in self.store.fetch(wanted)})
         if unseen := [thread for thread in threads if thread not in self._timelines]:
             self._flush()
             for thread in set(unseen) - self.store.existing_threads(unseen):
                 self._timelines[thread] = Timeline([], whole=True)
                 self.last_tallies[thread], self._has_requests[thread] = None, False
+        if wanted := [key for key in keys if key not in self._facts]:
+            self._facts.update(dict.fromkeys(wanted))
+            self._facts.update({fact.key: fact for fact in self.store.fetch(wanted)})
 
     def get(self, key: str, kind: type[F]) -> F | None:
         if key not in self._facts:
@@ -110,7 +110,8 @@ class Book:
         key, thread = fact.key, fact.thread
         if key not in self._facts:
             self.prefetch((key,))
-        old = self._facts[key]
+        if (old := self._facts[key]) is not None and old == fact:
+            return
         self._changes[key] = (self._changes[key][0] if key in self._changes else old, fact)
         self._facts[key] = fact
         if isinstance(fact, Request):
@@ -130,6 +131,9 @@ class Book:
         if thread not in self.last_tallies:
             self.last_tallies[thread] = next(iter(self.latest(thread, Tally, 1)), None)
         return self.last_tallies[thread]
+
+    def tallies(self, thread: str) -> list[Tally]:
+        return self.between(thread, Tally)
 
     def has_requests(self, thread: str) -> bool:
         if thread not in self._has_requests:

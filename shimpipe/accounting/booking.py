@@ -35,6 +35,7 @@ class Booker:
     def __init__(self, book: Book, valuer: Valuer) -> None:
         self.book, self.valuer = book, valuer
         book.store.tariffs = valuer.tariffs
+        self._due: dict[str, int] = {}
 
     def enter(self, facts: list[AnyFact], now: int) -> dict[str, int]:
         """Merge facts into the book. Gives each changed thread's earliest change."""
@@ -87,14 +88,21 @@ class Booker:
             tally.at = max(min(tally.at, last.last), last.at)
             tally.project = tally.project or coverage.turns[0].project
         if turns or coverage.gap:
-            first = shares[0] if shares else Share(tally.model, tally.speed or STANDARD, 0)
-            shares[:1] = [structs.replace(first, turns=turns, gap=coverage.gap)]
+            shares = shares or [Share(tally.model, tally.speed or STANDARD, 0)]
+            shares[0] = structs.replace(shares[0], turns=turns, gap=coverage.gap)
         elif tally.figure == {} and tally.total is None and not tally.shares:
             return  # it only led to its requests
         tally.shares = (
             self._as_first_priced(shares, tally.shares) if tally.shares else tuple(shares)
         )
         self.book.put(tally)
+
+    def reconcile_later(self, thread: str, since: int) -> None:
+        self._due[thread] = min(since, self._due.get(thread, since))
+
+    def reconcile_due(self) -> None:
+        while self._due:
+            self.reconcile(*self._due.popitem())
 
     def reconcile(self, thread: str, since: int = 0) -> None:
         """Derive again what a thread's sums add, after its facts from `since` on have changed."""
@@ -105,7 +113,7 @@ class Booker:
                 tallies = book.latest(thread, Tally, RECENT_TALLIES)
             floors = {} if since else closer_baselines(tallies)
             takers = {size(one.base or {}): one for one in tallies if one.figure}
-            taken: set[int] = set()
+            taken: set[str] = set()
             for tally in tallies:
                 if tally.shares or not since:
                     floor = floors.get(tally.key) if not since else tally.floor
@@ -124,7 +132,7 @@ class Booker:
                 if shares != turn.shares:
                     self.book.put(structs.replace(turn, shares=shares))
 
-    def _rebook(self, tally: Tally, takers: dict[int, Tally], taken: set[int]) -> None:
+    def _rebook(self, tally: Tally, takers: dict[int, Tally], taken: set[str]) -> None:
         book = self.book
         figure = tally.figure
         if tally.floor is not None and tally.total is not None:
@@ -133,7 +141,7 @@ class Booker:
         if figure and tally.main_only and tally.total and not turns:
             figure = self._beyond_records(tally, tally.total, figure)
         coverage = cover(book, tally, figure, turns, taken)
-        taken.update(hash(request.key) for request in coverage.requests)
+        taken.update(request.key for request in coverage.requests)
         if not turns and COUNTER_RESET in tally.notes:
             coverage.gap = UNKNOWN
         elif not turns and _taken_in(tally, takers):

@@ -30,10 +30,10 @@ def cover(
     tally: Tally,
     figure: Totals | None,
     turns: list[RecordedTurn],
-    taken: Container[int] = (),
+    taken: Container[str] = (),
     until: int | None = None,
 ) -> Coverage:
-    """`taken` holds the hashed keys of requests that other tallies of this input cover."""
+    """`taken` holds the keys of requests that other tallies of this input cover."""
     named = named_requests(book, tally) if tally.clues else []
     if not turns:
         gap = UNKNOWN if figure is None else EXACT if HIDDEN.isdisjoint(tally.notes) else INCOMPLETE
@@ -62,7 +62,7 @@ def cover(
     return coverage
 
 
-def cover_process(book: Book, turn: RecordedTurn, only: Container[int] | None = None) -> Coverage:
+def cover_process(book: Book, turn: RecordedTurn, only: Container[str] | None = None) -> Coverage:
     """A total that a process saved, less its own lines and its subagents' (or `only` these)."""
     before = baseline_of(book, turn)
     figure = None if before is None else difference(turn.after or {}, before)
@@ -75,7 +75,7 @@ def cover_process(book: Book, turn: RecordedTurn, only: Container[int] | None = 
             coverage.rest[row] = minus(coverage.rest[row], counts)
     end = book.timeline(turn.thread).end_of(turn)
     requests = book.between(turn.thread, Request, turn.process_at, end)
-    aside = [one for one in requests if not one.main and (only is None or hash(one.key) in only)]
+    aside = [one for one in requests if not one.main and (only is None or one.key in only)]
     take(coverage, aside, (), if_fits=True)
     return coverage
 
@@ -97,11 +97,11 @@ def baseline_of(book: Book, turn: RecordedTurn) -> Totals | None:
 
 
 def take(
-    coverage: Coverage, requests: Iterable[Request], taken: Container[int], if_fits: bool = False
+    coverage: Coverage, requests: Iterable[Request], taken: Container[str], if_fits: bool = False
 ) -> None:
     rest = coverage.rest
     for request in requests:
-        if request.key in coverage.rows or hash(request.key) in taken:
+        if request.key in coverage.rows or request.key in taken:
             continue
         row = _row_for(request, rest)
         if if_fits and (row is None or not fits(request.counts, rest[row])):
@@ -118,7 +118,7 @@ def _take_within_figure(
     coverage: Coverage,
     named: list[Request],
     held: list[Request],
-    taken: Container[int],
+    taken: Container[str],
 ) -> None:
     """A running total covers everything, but a background request falls on either side of it."""
     take(coverage, [one for one in named if one.main], taken)

@@ -28,7 +28,7 @@ def take_increment(
     baseline, overflowed = None, False
     if last is not None:
         baseline = last.total if last.total is not None else last.base
-        tally.lane, tally.disordered = last.lane, last.disordered
+        tally.lane, tally.ceiling = last.lane, last.ceiling
         overflowed = last.total is None and OVERFLOW in last.notes
     total = tally.total
     if total is None:  # nothing was printed: hand on the baseline, and that it is void
@@ -56,7 +56,7 @@ def take_increment(
             _reset(tally, total)  # the turn alone used more than the total grew by
             return
         tally.figure, tally.base = figure, baseline
-        if tally.disordered:
+        if tally.ceiling and size(total) >= tally.ceiling:
             _after_disorder(tally, total, baseline, _lane(thread(tally.thread), tally.lane))
 
 
@@ -67,7 +67,7 @@ def improve_replay(
     if not began_here or tally.figure is not None or tally.total is None:
         return
     lane = _lane(thread(tally.thread), tally.lane)
-    if tally.lane or lane[0][1].key != tally.key:
+    if tally.lane or not lane or lane[0][1].key != tally.key:
         return
     tally.figure = tally.total
     tally.notes = tuple(note for note in tally.notes if note not in (NO_BASELINE, COUNTER_RESET))
@@ -107,7 +107,7 @@ def _lane(tallies: list[Tally], name: int) -> list[tuple[Totals, Tally]]:
 
 
 def _reset(tally: Tally, total: Totals) -> None:
-    tally.lane, tally.disordered = size(total) + 1, False
+    tally.lane, tally.ceiling = size(total) + 1, 0
     tally.notes += (COUNTER_RESET,)
 
 
@@ -120,7 +120,7 @@ def _after_a_fall(
     if not above or len(above) + len(below) < len(lane) or within_one_turn:
         _reset(tally, total)
         return
-    tally.disordered = True
+    tally.ceiling = size(above[0].total or {})
     if began_here and not below and not tally.lane:
         tally.figure = total
     else:
@@ -131,6 +131,7 @@ def _after_disorder(
     tally: Tally, total: Totals, baseline: Totals, lane: list[tuple[Totals, Tally]]
 ) -> None:
     below = [other for other, _ in lane if difference(total, other) is not None]
+    tally.ceiling = next((size(other) for other, _ in lane if size(other) > size(total)), 0)
     if below and size(below[-1]) > size(baseline):
         tally.figure, tally.base = difference(total, below[-1]), below[-1]
         tally.notes += (OUT_OF_ORDER,)

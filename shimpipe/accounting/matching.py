@@ -4,7 +4,17 @@ from collections.abc import Container
 
 from shimpipe.accounting.book import Book, Timeline
 from shimpipe.counts import size
-from shimpipe.facts import COMPLETED, COPIED, SECOND, Clues, RecordedTurn, Request, Tally
+from shimpipe.facts import (
+    COMPLETED,
+    COPIED,
+    FAILED,
+    OPEN,
+    SECOND,
+    Clues,
+    RecordedTurn,
+    Request,
+    Tally,
+)
 
 NO_CLUES = Clues()
 PROMPT_DELAY = 10 * SECOND
@@ -33,12 +43,25 @@ def lacks_named_requests(tally: Tally, named: list[Request]) -> bool:
     return recorded < len((tally.clues or NO_CLUES).requests)
 
 
+def records_are_behind(book: Book, tally: Tally) -> bool:
+    clues = tally.clues or NO_CLUES
+    if clues.status == OPEN:  # nothing more will come
+        return False
+    if clues.status == FAILED:
+        turns = book.timeline(tally.thread).turns
+        return not turns or turns[-1].status == OPEN
+    if lacks_named_requests(tally, named_requests(book, tally)):
+        return True
+    stands_alone = tally.figure is not None and not clues.size and not clues.requests
+    return not stands_alone and not find_turns(book, tally, search_all=False)
+
+
 def live_turn(
-    book: Book, thread: str, started: int, now: int, taken: Container[int]
+    book: Book, thread: str, started: int, now: int, taken: Container[str]
 ) -> RecordedTurn | None:
     """The first turn that was written to since shimpipe started, and is not annotated yet."""
     turns = book.timeline(thread).turns
-    return next((t for t in turns if started <= t.last <= now and hash(t.key) not in taken), None)
+    return next((t for t in turns if started <= t.last <= now and t.key not in taken), None)
 
 
 def saved_turn(book: Book, tally: Tally, status: str) -> RecordedTurn | None:

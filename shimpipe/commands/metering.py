@@ -7,7 +7,7 @@ from collections.abc import Callable
 from msgspec import structs
 
 from shimpipe import terminal
-from shimpipe.accounting.accountant import Settings
+from shimpipe.accounting.settlement import Settings
 from shimpipe.agents.decoding import speed_of
 from shimpipe.commands import outcome, shared_options
 from shimpipe.display import wording

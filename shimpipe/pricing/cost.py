@@ -26,12 +26,22 @@ class Rates(Struct, frozen=True, dict=True):
     @cached_property
     def per_unit(self) -> tuple[Decimal, ...]:
         *per_million, per_thousand = structs.astuple(self)
-        return (*(rate.scaleb(-6) for rate in per_million), per_thousand.scaleb(-3))
+        rates = (*(rate.scaleb(-6) for rate in per_million), per_thousand.scaleb(-3))
+        return tuple(map(tidy, rates))
 
-    def charges(self, tokens: TokenUsage, web_searches: int = 0) -> list[Decimal]:
-        """Dollars for each of the seven classes."""
-        pairs = zip(self.per_unit, (*tokens.classes(), web_searches), strict=True)
-        return [tidy(rate * count) if count else ZERO for rate, count in pairs]
+    def charges(self, tokens: TokenUsage, web_searches: int = 0) -> tuple[Decimal, ...]:
+        """Dollars for each of the seven classes. Spelled out: this runs for every annotation."""
+        uncached, read, write, hour, output, reasoning = tokens.classes()
+        rate = self.per_unit
+        return (
+            rate[0] * uncached if uncached else ZERO,
+            rate[1] * read if read else ZERO,
+            rate[2] * write if write else ZERO,
+            rate[3] * hour if hour else ZERO,
+            rate[4] * output if output else ZERO,
+            rate[5] * reasoning if reasoning else ZERO,
+            rate[6] * web_searches if web_searches else ZERO,
+        )
 
 
 class Cost(Struct, frozen=True, gc=False):
@@ -80,11 +90,12 @@ class Tariff(Struct, frozen=True):
         rates = self.rates
         charges = rates.charges(tokens, web_searches)
         total = at_most = standard = tidy(sum(charges, ZERO))
-        if self.at_most != rates:
+        if self.at_most is not rates:
             at_most = tidy(sum(self.at_most.charges(tokens, web_searches), ZERO))
-        if self.standard != rates:
+        if self.standard is not rates and self.standard != rates:
             standard = tidy(sum(self.standard.charges(tokens, web_searches), ZERO))
-        savings = tidy(rates.per_unit[0] * tokens.cache_read_input_tokens - charges[1])
+        read = tokens.cache_read_input_tokens
+        savings = rates.per_unit[0] * read - charges[1] if read else ZERO
         return Cost(*charges, total, at_most, standard, savings)  # type: ignore[call-arg]
 
 
