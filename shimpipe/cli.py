@@ -14,6 +14,7 @@ def main(argv: list[str]) -> int:
     try:
         __import__(module := f"shimpipe.commands.{name}")
         gc.freeze()
+        gc.set_threshold(100_000)  # metering makes many objects and next to no cycles
         gc.enable()
         status: int = sys.modules[module].main(rest)
         if sys.stdout is not None:

@@ -2,6 +2,7 @@
 
 from _thread import RLock
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 
 from shimpipe.accounting.accountant import Accountant
 from shimpipe.accounting.settlement import Settlement
@@ -22,6 +23,8 @@ from shimpipe.wire import (
     UsageEvent,
     Verdict,
 )
+
+REPORTS_AT_ONCE = 1000  # bounds the memory and the time under the ledger's lock
 
 
 class Meter:
@@ -76,17 +79,19 @@ class Meter:
         )
 
     def _render(self, pieces: list[Piece], cut_off: bool) -> Iterator[Bytes]:
-        reports = [p.report for p in pieces if type(p) is Slot and p.report is not None]
-        first = next((n for n, p in enumerate(pieces) if type(p) is Slot and p.report), len(pieces))
-        self._unsettled = bool(reports)
-        yield from self._gathered(self._spliced(pieces[:first], iter(())))
-        if reports:
+        places = [n for n, piece in enumerate(pieces) if type(piece) is Slot and piece.report]
+        self._unsettled = bool(places)
+        cuts = [*places[::REPORTS_AT_ONCE], len(pieces)]
+        yield from self._gathered(self._spliced(pieces[: cuts[0]], iter(())))
+        for start, end in pairwise(cuts):
+            batch = pieces[start:end]
+            reports = [p.report for p in batch if type(p) is Slot and p.report is not None]
             with self._lock:
                 settlements = self.accountant.settle(reports)
                 if cut_off:
                     _mark_cut_off(reports, settlements)
-                parts = self._spliced(pieces[first:], iter(settlements))
-                self._unsettled = False
+                parts = self._spliced(batch, iter(settlements))
+                self._unsettled = end < len(pieces)
             yield from self._gathered(parts)
         if self.verdict is not None and self._at_line_start and self.scanner.between_lines:
             yield self._breach_line([])

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 
-CHUNK = 1 << 19
+CHUNK = 1 << 20
 SMALL_PIPE = 1 << 16
 
 
@@ -46,6 +46,6 @@ def _widen(pipe: int) -> None:
     try:
         import fcntl
 
-        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, CHUNK * 2)
+        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, CHUNK)
     except (ImportError, AttributeError, OSError):  # only Linux can
         pass

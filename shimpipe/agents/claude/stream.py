@@ -14,7 +14,6 @@ from shimpipe.agents.claude.usage import (
     ModelTotal,
     Usage,
     carries_totals,
-    sample_of,
     totals_of,
 )
 from shimpipe.agents.decoding import Dollars, Fields, Name, decoder, moment, picodollars, text_of
@@ -55,6 +54,9 @@ class Assistant(Struct, gc=False):
     timestamp: str | None = None
 
 
+NO_EVENT = Assistant(Message(id="-"))
+
+
 class System(Struct, gc=False):
     subtype: str = ""
     session_id: Name | None = None
@@ -90,11 +92,12 @@ class Session:
         self.in_turn = self.announced = self.compacted = self.delegated = False
         self.before_init = 0
         self.messages: dict[str, tuple[Assistant, Usage, Counts]] = {}
+        self.latest = NO_EVENT
 
 
 class Stream(Dialect):
     quiet = (b'{"type":"stream_event"', b'{"type":"user"')
-    hot = ((b'{"type":"assistant","message"', "hot assistant"),)
+    hot = ((b'{"type":"assistant","message"', "assistant"),)
 
     def __init__(self) -> None:
         super().__init__()
@@ -103,7 +106,7 @@ class Stream(Dialect):
         self._assistant = decoder(Assistant).decode
 
     def read(self, kind: str, event: bytes) -> Report | None:
-        if kind.endswith("assistant"):
+        if kind == "assistant":
             self._message(self._assistant(event))
         elif kind == "result":
             return self._result(decoder(Result).decode(event))
@@ -149,11 +152,13 @@ class Stream(Dialect):
 
     def _message(self, event: Assistant) -> None:
         message, session = event.message, self._session(event.session_id)
-        session.in_turn = True
-        if message.usage is not None and message.model != SYNTHETIC:
-            counts = message.usage.counts()
+        if message == session.latest.message and event.request_id == session.latest.request_id:
+            return  # the same message again, for its next block of content
+        session.in_turn, session.latest = True, event
+        if (usage := message.usage) is not None and message.model != SYNTHETIC:
+            counts = usage.counts()
             key = session.keys.key_for(message.id or "", event.request_id, counts[INPUT])
-            session.messages[key] = (event, message.usage, counts)
+            session.messages[key] = (event, usage, counts)
 
     def _result(self, result: Result) -> Report:
         session = self._session(result.session_id)
@@ -263,10 +268,8 @@ class Stream(Dialect):
         tally.samples = {}
         for row in total:
             names = (row.partition("[")[0], named if row == tally.model else row)
-            sample = sample_of(
-                (counts, one.speed or "standard", one.inference_geo)
-                for event, one, counts in session.messages.values()
-                if event.message.model in names
+            sample = _sample_of(
+                [one for one in session.messages.values() if one[0].message.model in names]
             )
             if row == tally.model:
                 _add_main_usage(sample, usage, main)
@@ -302,6 +305,15 @@ class Stream(Dialect):
         if requests:
             tally.key = f"{session.thread}:unfinished:{fingerprint(requests[0].key.encode()):x}"
         return Report(tally, requests)
+
+
+def _sample_of(messages: list[tuple[Assistant, Usage, Counts]]) -> Sample:
+    if not messages:
+        return Sample()
+    _, usages, counts = zip(*messages, strict=True)
+    speeds = tuple(dict.fromkeys([usage.speed or "standard" for usage in usages]))
+    region = next((one.inference_geo for one in reversed(usages) if one.inference_geo), None)
+    return Sample(speeds, region, min(counts)[INPUT], max(counts)[INPUT], summed(counts))
 
 
 def _add_main_usage(sample: Sample, usage: Usage, main: Counts) -> None:
