@@ -10,7 +10,7 @@
 from collections.abc import Callable
 from itertools import pairwise
 
-from shimpipe.counts import Counts, Totals, difference, fits, size, summed
+from shimpipe.counts import Counts, Totals, difference, fits, minus, size, summed
 from shimpipe.facts import Report, Tally
 
 NO_BASELINE, COUNTER_RESET, OVERFLOW = "no_baseline", "counter_reset", "context_overflow"
@@ -97,8 +97,8 @@ def request_step(previous: Counts | None, total: Counts, last: Counts) -> Counts
         return None
     if previous is None or total == last:  # inherited from a parent, or restarted
         return last
-    step = difference({"": total}, {"": previous})
-    return None if step is None else step[""]
+    step = minus(total, previous)
+    return None if min(step) < 0 else step
 
 
 def _lane(tallies: list[Tally], name: int) -> list[tuple[Totals, Tally]]:

@@ -96,9 +96,15 @@ class Reader(Struct, dict=True, omit_defaults=True):
 
     def advance(self, stamp: object) -> int:
         """A line's time, later than the line before: requests belong to turns by time."""
-        at = moment(stamp) or self.clock or self.undated
-        if at > self.clock - CLOCK_JITTER:
-            self.clock = at = max(at, self.clock + 1)
+        return self.advance_to(moment(stamp))
+
+    def advance_to(self, at: int) -> int:
+        clock = self.clock
+        at = at or clock or self.undated
+        if at > clock:
+            self.clock = at
+        elif at > clock - CLOCK_JITTER:
+            self.clock = at = clock + 1
         return at
 
     def open_turn(self, at: int, name: str = "") -> RecordedTurn:
@@ -115,7 +121,8 @@ class Reader(Struct, dict=True, omit_defaults=True):
         return self.touch(self.turn, at)
 
     def touch(self, turn: RecordedTurn, at: int) -> RecordedTurn:
-        turn.last = max(turn.last, at)
+        if at > turn.last:
+            turn.last = at
         self.turns[turn.key] = turn
         return turn
 
@@ -123,16 +130,14 @@ class Reader(Struct, dict=True, omit_defaults=True):
         """A request of the main conversation; `tokens` is its growth if it was stated before."""
         turn = self.current_turn(request.at)
         request.opens_turn = turn.end == turn.start
-        self.position += (
-            request.counts[INPUT] + request.counts[OUTPUT] if tokens is None else tokens
-        )
+        counts = request.counts
+        self.position += counts[INPUT] + counts[OUTPUT] if tokens is None else tokens
         turn.end = self.position
         self.state(request)
 
     def state(self, request: Request) -> None:
-        if (earlier := self.requests.get(request.key)) is None:
-            self.requests[request.key] = request
-        elif sum(request.counts) > sum(earlier.counts):
+        earlier = self.requests.setdefault(request.key, request)
+        if earlier is not request and sum(request.counts) > sum(earlier.counts):
             earlier.counts = request.counts
 
     def lose(self, line: bytes) -> None:

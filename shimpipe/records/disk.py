@@ -10,7 +10,7 @@ from shimpipe.agents.decoding import MOST_LINE_BYTES
 from shimpipe.facts import SECOND
 from shimpipe.places import home_path
 
-BLOCK = 1 << 19
+BLOCK = 1 << 17
 # A folder that changed this recently may change again within its clock's tick.
 SETTLED = 2 * SECOND
 

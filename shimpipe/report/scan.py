@@ -17,7 +17,7 @@ from shimpipe.records.intake import commit
 from shimpipe.records.source import FACTS_AT_ONCE, Batch, Cursor, Source, cursor_from, read_new
 from shimpipe.session import valuer_for
 
-TASK_BYTES = 8 << 20
+TASK_BYTES = 24 << 20
 # Writes take turns, so more processes would only add memory.
 MOST_WORKERS = 2
 Problems = dict[str, str]

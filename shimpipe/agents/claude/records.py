@@ -21,11 +21,12 @@ from shimpipe.agents.claude.usage import (
     totals_of,
 )
 from shimpipe.agents.decoding import Name, decoder, moment
-from shimpipe.counts import INPUT, NOTHING, OUTPUT, Counts, Totals, add_to, minus, size
+from shimpipe.counts import INPUT, OUTPUT, Counts, Totals, add_to, minus, size
 from shimpipe.facts import COMPLETED, COPIED, SECOND, RecordedTurn, Request, Sample, scoped
 
 RECENT_MESSAGES = 16
 MOST_UNSAVED_TURNS = 512
+SUBAGENTS = f"{os.sep}subagents{os.sep}"
 
 
 class Spoken(Message, gc=False):
@@ -85,6 +86,8 @@ class Reader(reader.Reader, omit_defaults=True):
     def begin(self, disk: reader.Disk | None, undated: int) -> None:
         super().begin(disk, undated)
         self._decode = decoder(Line).decode
+        self._is_subagent = SUBAGENTS in self.path
+        self._stated: tuple[object, ...] = ()
 
     def read(self, line: bytes) -> None:
         event = self._decode(line)
@@ -121,28 +124,35 @@ class Reader(reader.Reader, omit_defaults=True):
     def _name(self, session: str | None) -> None:
         if self.session is not None:
             raise reader.AnotherFile
-        stem = os.path.basename(self.path.partition(f"{os.sep}subagents{os.sep}")[0])
+        stem = os.path.basename(self.path.partition(SUBAGENTS)[0])
         self.session = session
         self.thread = scoped("claude", session or stem.removesuffix(".jsonl") or "?")
 
     def _is_copy(self, event: Line, at: int) -> bool:
-        return len(event.forked_from) > 4 or 0 < at < max(self.first, self.clock - 5 * SECOND)
+        is_older = 0 < at < self.first or 0 < at < self.clock - reader.CLOCK_JITTER
+        return is_older or len(event.forked_from) > len(b"null")
 
     def _message(self, event: Line, message: Message, usage: Usage) -> None:
-        counts, at = usage.counts(), moment(event.timestamp)
-        key = self.keys.key_for(message.id or event.uuid or "", event.request_id, counts[INPUT])
-        earlier = self.recent.get(key)
-        if earlier is not None and sum(counts) <= sum(earlier) and not usage.iterations:
-            return
-        self.recent[key] = counts = max(counts, earlier or NOTHING, key=sum)
-        if len(self.recent) > RECENT_MESSAGES:
-            del self.recent[next(iter(self.recent))]
-        growth, model = minus(counts, earlier) if earlier else counts, message.model or NAMELESS
+        name = message.id or event.uuid or ""
+        if (stated := (name, event.request_id, usage)) == self._stated:
+            return  # the same message again, for its next block of content
+        self._stated, recent = stated, self.recent
+        growth = counts = usage.counts()
+        key = self.keys.key_for(name, event.request_id, counts[INPUT])
+        if (earlier := recent.get(key)) is not None:
+            if sum(counts) <= sum(earlier) and not usage.iterations:
+                return
+            counts = max(counts, earlier, key=sum)
+            growth = minus(counts, earlier)
+        recent[key] = counts
+        if len(recent) > RECENT_MESSAGES:
+            del recent[next(iter(recent))]
+        at, model = moment(event.timestamp), message.model or NAMELESS
         is_copy = self._is_copy(event, at)
-        at = at if is_copy and at else self.advance(event.timestamp)
+        at = at if is_copy and at else self.advance_to(at)
         request = Request(key, self.thread, at, self.project, model=model, counts=counts)
         request.speed, request.region = usage.speed, usage.inference_geo or None
-        request.main = not event.is_sidechain and f"{os.sep}subagents{os.sep}" not in self.path
+        request.main = not (event.is_sidechain or self._is_subagent)
         if is_copy:
             request.rank = COPIED
             if request.main and not self.position:
@@ -153,11 +163,8 @@ class Reader(reader.Reader, omit_defaults=True):
             self.state(request)
         for number, extra in enumerate(usage.extra_requests()) if usage.iterations else ():
             aside = Request(f"{key}:{number}", self.thread, at, self.project, main=False)
-            aside.model, aside.counts, aside.rank = (
-                extra.model or model,
-                extra.counts(),
-                request.rank,
-            )
+            aside.model, aside.counts = extra.model or model, extra.counts()
+            aside.rank = request.rank
             aside.speed, aside.region = None if extra.model else usage.speed, request.region
             self.state(aside)
 
