@@ -15,7 +15,7 @@ from pathlib import Path
 
 from tests.driving import GOLDEN, ROOT
 from tests.golden.additions import take_apart
-from tests.golden.bills import Metered
+from tests.golden.bills import WRONG, Metered, judge_all
 
 CLOCK = Path(__file__).with_name("clock.py")
 EXPECTED = "expected.txt"
@@ -65,6 +65,24 @@ def annotation_lines(name):
         for one in replay(name, blind).metered
         for line, text in take_apart(one.output)[1]
     ]
+
+
+def accept(name):
+    """Writes expected.txt, unless a run contradicts its bill."""
+    wrong = [
+        f"{name} {verdict.run['stream']}{' blind' * blind}: {verdict.detail}"
+        for blind in (False, True)
+        for verdict in judge_all(replay(name, blind).metered, blind)
+        if verdict.grade == WRONG
+    ]
+    for line in wrong:
+        print("not accepted:", line)
+    path = GOLDEN / name / EXPECTED
+    text = "".join(line + "\n" for line in annotation_lines(name)).encode()
+    if not wrong and (not path.exists() or path.read_bytes() != text):
+        path.write_bytes(text)
+        print("wrote", path.relative_to(GOLDEN.parent))
+    return not wrong
 
 
 class Machine:

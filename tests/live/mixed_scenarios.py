@@ -1,0 +1,178 @@
+"""Scenarios in which one thread goes through several of the things that break a count."""
+
+from tests.live.steps import (
+    CLAUDE,
+    CLAUDE_SUBAGENT,
+    CODEX,
+    COPILOT,
+    COPILOT_SUBAGENT,
+    FAIL,
+    FIRST_THREAD,
+    FLASH,
+    GEMINI,
+    HANG,
+    OPENCODE,
+    OPENCODE_SUBAGENT,
+    SAY,
+    SHELL,
+    SONNET,
+    WORK,
+    app_server,
+    codex_subagent,
+    delegating,
+    prompt_of,
+    run,
+)
+
+RESUME = f"{CODEX} resume --last"
+FAST = f"{CODEX} -c service_tier=fast"
+COMPACTING = f"{CODEX} -c model_auto_compact_token_limit=50000"
+OPUS_FAST = f"{CLAUDE} --model claude-opus-5-5 --settings '{{\"fastMode\":true}}'"
+LUNA_SUBAGENT = codex_subagent(model="gpt-6-luna", fork_turns="none")
+
+
+def killed(command, steps, **marks):
+    return run(command, [*steps, HANG], kill_after=len(steps), hidden=True, **marks)
+
+
+def with_long_subagent(steps, tokens):
+    return [
+        {**step, "usage": {"input_tokens": tokens}} if "when" in step else step for step in steps
+    ]
+
+
+MIXED = {
+    "codex/fork+subagent": [
+        run(f"{CODEX} one", WORK),
+        run(f"{CODEX} fork {FIRST_THREAD} two", codex_subagent(), hidden=True),
+        run(f"{CODEX} resume {FIRST_THREAD} three", WORK),
+    ],
+    "codex/killed+resume+fork": [
+        killed(f"{CODEX} one", [SHELL, SHELL]),
+        run(f"{RESUME} two", WORK, hidden=True),
+        run(f"{CODEX} fork {FIRST_THREAD} three", WORK, hidden=True),
+    ],
+    "codex/failed+fast": [
+        run(f"{CODEX} one", WORK),
+        run(f"{FAST} resume --last two", [SHELL, FAIL], hidden=True),
+        run(f"{RESUME} three", WORK, hidden=True),
+    ],
+    "codex/failed-twice": [
+        run(f"{CODEX} one", [SAY]),
+        run(f"{RESUME} two", [SHELL, FAIL], hidden=True, ambiguous=True),
+        run(f"{RESUME} two", [SHELL, FAIL], hidden=True, ambiguous=True),
+        run(f"{RESUME} three", [SAY], hidden=True),
+    ],
+    "codex/compaction+killed": [
+        run(f"{COMPACTING} one", [prompt_of(60_000), SHELL, HANG], kill_after=3, hidden=True),
+        run(f"{RESUME} two", WORK, hidden=True),
+    ],
+    "codex/subagent+long-context": [
+        run(f"{CODEX} one", with_long_subagent(LUNA_SUBAGENT, 300_000), hidden=True),
+        run(f"{RESUME} two", WORK),
+    ],
+    "codex/subagent+killed": [
+        killed(f"{CODEX} one", LUNA_SUBAGENT[:-1]),
+        run(f"{CODEX} resume {FIRST_THREAD} two", WORK, hidden=True),
+    ],
+    "codex/overflow+model-switch+fork": [
+        run(f"{CODEX} one", [SHELL, {"fail": "overflow"}], hidden=True),
+        run(f"{FAST} -m gpt-6-luna resume --last two", WORK, hidden=True),
+        run(f"{CODEX} fork {FIRST_THREAD} three", WORK, hidden=True),
+    ],
+    "codex/exec+app-server": [
+        run(f"{CODEX} one", WORK),
+        run(app_server(FIRST_THREAD, "two"), WORK),
+        run(f"{CODEX} resume {FIRST_THREAD} three", WORK),
+    ],
+    "claude/fork+subagent": [
+        run(f"{SONNET} one", CLAUDE_SUBAGENT),
+        run(f"{SONNET} -c --fork-session two", CLAUDE_SUBAGENT),
+        run(f"{SONNET} -c three", WORK),
+    ],
+    "claude/killed+resume+fork": [
+        killed(f"{SONNET} one", [SHELL, SHELL]),
+        run(f"{SONNET} -c two", WORK),
+        run(f"{SONNET} -c --fork-session three", WORK),
+    ],
+    "claude/killed+fork": [
+        run(f"{SONNET} one", WORK),
+        killed(f"{SONNET} -c two", [SHELL]),
+        killed(f"{SONNET} -c --fork-session three", [SHELL, SHELL]),
+        run(f"{SONNET} -c four", WORK),
+    ],
+    "claude/failed+fast": [
+        run(f"{OPUS_FAST} one", [SHELL, *[FAIL] * 8]),
+        run(f"{CLAUDE} --model claude-opus-5-5 -c two", WORK),
+        run(f"{OPUS_FAST} -c three", CLAUDE_SUBAGENT),
+    ],
+    "claude/compaction+killed": [
+        run(f"{SONNET} one", WORK),
+        run(f"{SONNET} -c /compact", [SAY]),
+        killed(f"{SONNET} -c two", [SHELL, SHELL]),
+        run(f"{SONNET} -c three", WORK),
+    ],
+    "claude/subagent+long-context": [
+        run(f"{SONNET} one", with_long_subagent(CLAUDE_SUBAGENT, 150_000), tiered=True),
+    ],
+    "claude/subagent+killed": [
+        killed(
+            f"{SONNET} one",
+            delegating("Agent", subagent_type="general-purpose", run_in_background=False)[:-1],
+        ),
+        run(f"{SONNET} -c two", WORK),
+    ],
+    "claude/fork+subagent@2.1.280": [
+        run(f"{SONNET} one", WORK),
+        run(f"{SONNET} -c --fork-session two", CLAUDE_SUBAGENT, hidden=True),
+        run(f"{SONNET} -c three", WORK),
+    ],
+    "gemini/killed+resume": [
+        killed(f"{FLASH} -p one", [SHELL, {"shell": "ls"}]),
+        run(f"{FLASH} -r latest -p two", WORK),
+    ],
+    "gemini/routed+long-context+failed": [
+        run(f"{GEMINI} -p one", [prompt_of(250_000), SAY], tiered=True),
+        run(f"{GEMINI} -r latest -p two", [SHELL, FAIL]),
+    ],
+    "gemini/subagent+resume": [
+        run(
+            f"{FLASH} -p one",
+            [
+                {"tool": "invoke_agent", "args": {"agent_name": "generalist", "prompt": "SUBTASK"}},
+                {"tool": "complete_task", "args": {"result": "Nothing found."}},
+                SAY,
+            ],
+        ),
+        run(f"{FLASH} -r latest -p two", WORK),
+    ],
+    "opencode/killed+fork+subagent": [
+        killed(f"{OPENCODE} --title t one", [SHELL, SHELL]),
+        run(f"{OPENCODE} -c --fork two", OPENCODE_SUBAGENT, hidden=True),
+    ],
+    "opencode/failed+resume": [
+        run(f"{OPENCODE} --title t one", [SHELL, FAIL], hidden=True),
+        run(f"{OPENCODE} -c two", WORK),
+    ],
+    "copilot/killed+resume+subagent": [
+        killed(f"{COPILOT} -p one", [SHELL, SHELL]),
+        run(f"{COPILOT} --continue -p two", COPILOT_SUBAGENT, hidden=True),
+    ],
+    "copilot/failed+resume": [
+        run(f"{COPILOT} -p one", [SHELL, *[FAIL] * 8], hidden=True),
+        run(f"{COPILOT} --continue -p two", WORK, hidden=True),
+    ],
+    "several/in-one-pipe": [
+        run(
+            f"{CODEX} one; {SONNET} two; {FLASH} -p three; "
+            f"{OPENCODE} --title t four; {COPILOT} -p five",
+            WORK * 5,
+            hidden=True,
+        ),
+        run(
+            f"{SONNET} -c six; {RESUME} seven; {RESUME} eight",
+            [*WORK, SHELL, FAIL, *WORK],
+            hidden=True,
+        ),
+    ],
+}

@@ -1,0 +1,48 @@
+"""Pipes the real CLIs through shimpipe, and compares its figures and its report with the bill."""
+
+import argparse
+import random
+import sys
+from collections import Counter
+
+from tests.golden.bills import EXACT, FLAGGED, WRONG, billed, judge_all, reported, whole_bill
+from tests.live import sandbox
+from tests.live.scenarios import chosen
+from tests.live.stage import Stage
+
+
+def score(name, runs, blind, seed):
+    """Yields a grade and its reason for each run, and for the report if that is wrong."""
+    with Stage(seed, name) as stage:
+        played = []
+        for run in runs:
+            options = ["--no-records", *["--fresh"] * (not played)] if blind else []
+            live = {**run, "ambiguous": False}  # a live turn is known by when it began
+            played.append(stage.play(live, None if run.get("unmetered") else options))
+        report = reported(stage.report())
+    for verdict in judge_all([one for one in played if not one.run.get("unmetered")], blind):
+        yield verdict.grade, f"{verdict.run['command']}: {verdict.detail}"
+    if report != (bill := billed(whole_bill(one.run for one in played))):
+        yield WRONG, f"report: got {report}; bill {bill}"
+
+
+def main():
+    parser = argparse.ArgumentParser("python -m tests.live.score", description=__doc__)
+    parser.add_argument("only", nargs="?", default="*", metavar="GLOB", help="such as 'codex/*'")
+    parser.add_argument("--blind", action="store_true", help="with --no-records")
+    parser.add_argument("--seed", type=int, default=random.randrange(1 << 30))
+    options = parser.parse_args()
+    sandbox.isolate()
+    print("seed", options.seed, flush=True)
+    tally = Counter()
+    for name, runs in chosen(options.only).items():
+        for grade, reason in score(name, runs, options.blind, options.seed):
+            tally[grade] += 1
+            if grade != EXACT:
+                print(f"{grade:8}{name}: {reason}", flush=True)
+    print(f"{tally[EXACT]} exact, {tally[FLAGGED]} flagged, {tally[WRONG]} wrong")
+    return 1 if tally[WRONG] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
