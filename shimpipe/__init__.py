@@ -7,9 +7,12 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from shimpipe.accounting.valuation import PricingFunction as PricingFunction
     from shimpipe.errors import PriceError as PriceError
     from shimpipe.library import Meter as Meter
     from shimpipe.library import Metered as Metered
+    from shimpipe.price_refresh import RateSource as RateSource
+    from shimpipe.price_refresh import RateStore as RateStore
     from shimpipe.price_refresh import current_estimates as current_estimates
     from shimpipe.price_refresh import refresh_estimates as refresh_estimates
     from shimpipe.pricing.cost import Cost as Cost
@@ -30,9 +33,10 @@ if TYPE_CHECKING:
     from shimpipe.wire import merge_model_usage as merge_model_usage
 
 _EXPORTS = {
+    "accounting.valuation": ("PricingFunction",),
     "errors": ("PriceError",),
     "library": ("Meter", "Metered"),
-    "price_refresh": ("current_estimates", "refresh_estimates"),
+    "price_refresh": ("RateSource", "RateStore", "current_estimates", "refresh_estimates"),
     "pricing.cost": ("Cost", "Price", "Rates"),
     "pricing.estimates": ("Estimates",),
     "pricing.table": ("PriceTable", "cost_usd", "pinned_table", "price_for"),

@@ -24,9 +24,10 @@ def main(argv: list[str]) -> int:
     except BrokenPipeError:
         return 0
     except (ShimpipeError, OSError, MemoryError) as error:
+        from shimpipe.ledger.location import without_password
         from shimpipe.terminal import say
 
-        say(str(error) or "out of memory")
+        say(without_password(str(error)) or "out of memory")
         return 2 if isinstance(error, UsageError) else 1
     return status
 

@@ -175,7 +175,7 @@ class Scanner:
             out.append(bytes(self._document[self._sent :]))
             self._document = bytearray()
 
-    def _continue_line(self, part: bytes, out: list[Piece]) -> None:
+    def _continue_line(self, part: Bytes, out: list[Piece]) -> None:
         if not self._passing:
             self._line += part
             too_long = len(self._line) > MOST_LINE_BYTES
@@ -183,7 +183,7 @@ class Scanner:
             if could_be_event and not too_long:
                 return
             self._drop_document(out)
-            part, self._line = bytes(self._line), bytearray()
+            part, self._line = memoryview(self._line), bytearray()
         self._passing += len(part)
         out.append(part)
 

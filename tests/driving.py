@@ -18,11 +18,13 @@ def events(stream):
     text, decoder = stream.decode(errors="replace"), json.JSONDecoder(parse_float=Decimal)
     at = 0
     while at < len(text):
+        if text[at].isspace() or text[at] == "\ufeff":
+            at += 1
+            continue
         try:
             value, at = decoder.raw_decode(text, at)
         except ValueError:
-            skips_one = text[at].isspace() or text[at] == "\ufeff"
-            at = at + 1 if skips_one else text.find("\n", at) + 1 or len(text)
+            at = text.find("\n", at) + 1 or len(text)
             continue
         found = value if isinstance(value, list) else [value]
         yield from (event for event in found if isinstance(event, dict))

@@ -71,6 +71,7 @@ class Book:
         self.last_tallies: dict[str, Tally | None] = {}
         self._facts: dict[str, AnyFact | None] = {}
         self._changes: dict[str, Change] = {}
+        self._changed_threads: set[str] = set()
         self._timelines: dict[str, Timeline] = {}
         self._has_requests: dict[str, bool] = {}
 
@@ -83,7 +84,7 @@ class Book:
                 yield
                 self._flush()
         finally:
-            self._facts, self._changes = {}, {}
+            self._facts, self._changes, self._changed_threads = {}, {}, set()
 
     @property
     def pending(self) -> int:
@@ -114,6 +115,7 @@ class Book:
             return
         self._changes[key] = (self._changes[key][0] if key in self._changes else old, fact)
         self._facts[key] = fact
+        self._changed_threads.update((thread,) if old is None else (thread, old.thread))
         if isinstance(fact, Request):
             self._has_requests[thread] = True
         elif old is not None and old.at != fact.at:
@@ -149,11 +151,13 @@ class Book:
         return timeline
 
     def latest(self, thread: str, kind: type[F], most: int) -> list[F]:
-        self._flush()
+        if thread in self._changed_threads:
+            self._flush()
         return self.store.latest(thread, kind, most)
 
     def between(self, thread: str, kind: type[F], start: int = 0, end: int = FOREVER) -> list[F]:
-        self._flush()
+        if thread in self._changed_threads:
+            self._flush()
         facts = self.store.between(thread, kind, start, end)
         self._facts.update({fact.key: fact for fact in facts})
         return facts
@@ -161,4 +165,4 @@ class Book:
     def _flush(self) -> None:
         if self._changes:
             self.store.write(self._changes.values())
-            self._changes = {}
+            self._changes, self._changed_threads = {}, set()
