@@ -3,7 +3,7 @@
 from datetime import date, timedelta
 from decimal import Decimal
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from shimpipe.facts import DAY
 from shimpipe.money import ZERO
@@ -66,6 +66,12 @@ class Budget(Struct, frozen=True):
         if any(use.used > use.max for use in uses):
             return Verdict("over", self.name, self.per, uses, reasons)
         return Verdict("unproven" if reasons else "within", self.name, self.per, uses, reasons)
+
+
+def doubted(verdict: Verdict, reason: str) -> Verdict:
+    """No doubt undoes a breach."""
+    word = "over" if verdict.verdict == "over" else "unproven"
+    return structs.replace(verdict, verdict=word, reasons=(*verdict.reasons, reason))
 
 
 def fullest(verdict: Verdict) -> tuple[LimitUse, Decimal]:

@@ -29,19 +29,39 @@ class Parser(argparse.ArgumentParser):
         more |= {"formatter_class": Help, "allow_abbrev": False}
         super().__init__(prog, description=description, epilog=epilog, **more)
         self._settings: list[argparse.Action] = []
+        self._add_setting = self.add_argument
+
+    def section(self, title: str) -> None:
+        """The heading in --help of the settings that follow."""
+        self._add_setting = self.add_argument_group(title).add_argument
 
     def setting(self, flag: str, **more: Any) -> None:
         """An option that also comes from SHIMPIPE_<OPTION>; the command line wins."""
-        self._settings.append(self.add_argument(flag, **more))
+        self._settings.append(self._add_setting(flag, **more))
 
     def parse_known_args(  # type: ignore[override]
         self, args: Sequence[str], namespace: argparse.Namespace | None = None
     ) -> tuple[argparse.Namespace, list[str]]:
-        inherited = [word for action in self._settings for word in _from_environment(action)]
-        return super().parse_known_args([*inherited, *args], namespace)
+        inherited = {action: _from_environment(action) for action in self._settings}
+        words = [word for some in inherited.values() for word in some]
+        options, rest = super().parse_known_args([*words, *args], namespace)
+        typed = {word.partition("=")[0] for word in args}
+        options.inherited = {
+            one.dest
+            for one, some in inherited.items()
+            if some and one.option_strings[0] not in typed
+        }
+        return options, rest
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message} (see `{self.prog} --help`)")
+
+
+def spelled(options: argparse.Namespace, name: str) -> str:
+    """For messages: the option, or the variable that it came from."""
+    if name in options.inherited:
+        return f"SHIMPIPE_{name.upper()}"
+    return f"--{name.replace('_', '-')}"
 
 
 def _from_environment(action: argparse.Action) -> list[str]:
@@ -50,6 +70,8 @@ def _from_environment(action: argparse.Action) -> list[str]:
     value = os.environ.get(name, "").strip()
     if not value:
         return []
+    if action.choices and value.lower() not in action.choices:
+        raise UsageError(f"{name}={value}: use one of {', '.join(action.choices)}")
     if action.nargs != 0:
         return [f"{flag}={value}"]
     if value.lower() not in SWITCH_WORDS:

@@ -25,9 +25,9 @@ def say(message: str) -> None:
     write_stderr(f"{CLEAR_LINE * bool(_status)}shimpipe: {printable(message)}\n{_status}")
 
 
-def set_status(text: str) -> None:
+def set_status(text: str, even_if_unchanged: bool = False) -> None:
     """The line that stays below the messages; empty to remove it."""
     global _status
-    if text != _status:
+    if text != _status or even_if_unchanged:
         _status = text
         write_stderr(CLEAR_LINE + text)

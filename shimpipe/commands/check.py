@@ -10,6 +10,7 @@ from shimpipe.session import now, open_and_deliver, repriced_pool_usage, valuer_
 from shimpipe.summary import summarize
 from shimpipe.terminal import printable, say
 from shimpipe.usage import Usage
+from shimpipe.wire import Summary, Verdict
 
 DESCRIPTION = """\
 Prints what a pool has used and has left. The limits are not stored: give the
@@ -23,10 +24,17 @@ EPILOG = "Exit: 0 within the budget, 3 over it, 4 not proven."
 
 def main(argv: list[str]) -> int:
     parser = Parser("shimpipe check", DESCRIPTION, EPILOG, usage="%(prog)s --budget NAME [OPTIONS]")
-    shared_options.add_limits(parser)
     shared_options.add_state(parser)
     shared_options.add_prices(parser)
-    parser.add_argument("--format", type=str.lower, choices=("text", "json"), default="text")
+    parser.add_argument(
+        "--format",
+        type=str.lower,
+        choices=("text", "json"),
+        default="text",
+        help="json: as --summary writes it",
+    )
+    shared_options.add_github(parser)
+    shared_options.add_limits(parser)
     options = parser.parse_args(argv)
     budget = shared_options.budget(options)
     if budget is None or budget.name is None:
@@ -46,15 +54,21 @@ def main(argv: list[str]) -> int:
     if options.format == "json":
         print(encode_json(summary).decode())
     elif reachable:
-        least = "at least " * bool(verdict.reasons)
-        print(printable(f"{wording.budget_name(verdict)}: {verdict.verdict}"))
-        for use in verdict.limits:
-            left = f"{'at most ' * bool(least)}{wording.amount(use, use.left)} left"
-            print(f"  used {least}{wording.used_of(use)}, {left}")
-        for line in wording.summary_lines(summary):
-            print(printable(f"  {line}"))
+        print(*map(printable, _standing(summary, verdict)), sep="\n", flush=True)
     for line in wording.verdict_lines(verdict) if verdict.verdict != "within" else ():
         say(line)
     if verdict.verdict != "over" and (warning := wording.warning(verdict, budget.warn_at)):
         say(warning)
     return outcome.publish(summary, options, 0)
+
+
+def _standing(summary: Summary, verdict: Verdict) -> list[str]:
+    word = {"unproven": "not proven"}.get(verdict.verdict, verdict.verdict)
+    lines = [f"{wording.budget_name(verdict)}: {word if verdict.limits else 'no limit was given'}"]
+    least, most = ("at least ", "at most ") if verdict.reasons else ("", "")
+    for use in verdict.limits:
+        left = f"{most}{wording.amount(use, use.left)}" if use.left else "nothing"
+        lines.append(f"  used {least}{wording.used_of(use)}; {left} left")
+    if summary.complete and not (summary.tokens.total_tokens or summary.tokens.turns):
+        return [*lines, f"  the ledger has no usage for it{' in this period' * bool(verdict.per)}"]
+    return [*lines, *(f"  {line}" for line in wording.summary_lines(summary))]

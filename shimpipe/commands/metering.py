@@ -9,10 +9,12 @@ from msgspec import structs
 from shimpipe import terminal
 from shimpipe.accounting.settlement import Settings
 from shimpipe.agents.decoding import speed_of
+from shimpipe.budget import doubted
 from shimpipe.commands import outcome, shared_options
 from shimpipe.display import wording
 from shimpipe.errors import UsageError
 from shimpipe.ledger.sqlite import MEMORY
+from shimpipe.options import spelled
 from shimpipe.pump import Output
 from shimpipe.session import Session, valuer_for
 from shimpipe.terminal import say
@@ -31,10 +33,11 @@ class Metering:
         self.options, self.output = options, Output()
         self.budget = budget = shared_options.budget(options)
         self.on_breach: Callable[[], None] = lambda: None
+        self.on_blindness: Callable[[], None] = lambda: None  # polling has failed for good
         self.session = Session(
             _settings(options, budget.name if budget else None, model, began_here),
             valuer_for(shared_options.price_table(options)),
-            state=MEMORY if options.no_state else options.state,
+            state=MEMORY if shared_options.keeps_no_state(options) else options.state,
             use_records=not options.no_records,
             warn=say,
             budget=budget,
@@ -45,25 +48,34 @@ class Metering:
         self.meter.on_annotation, self.meter.on_verdict = self._explain, self._announce
         self._explained = 0
         self._warned = False
-        self._breach: Verdict | None = None
-        self._stop_polling: Callable[[], None] = lambda: None
+        self._breach: list[str] | None = None  # as it was announced
+        self.stop_polling: Callable[[], None] = lambda: None
 
-    def start_polling(self, each_time: Callable[[], None] = lambda: None) -> None:
+    def start_polling(self, each_time: Callable[[], None] | None = None) -> None:
         """Follows the records and the pool during a turn, if a budget or a person is watching."""
-        live = os.isatty(2) and not os.isatty(1) and os.environ.get("TERM") != "dumb"
-        live = live and not self.options.quiet
-        if not live and self.budget is None:
+        live = None
+        if _has_spectator() and not self.options.quiet:
+            from shimpipe.display.live import LiveLine
+
+            self.output = live = LiveLine()
+        watched = live is not None or self.budget is not None
+        if not watched and each_time is None:
             return
         import threading
 
         def poll() -> None:
-            while not stopped.wait(POLL_SECONDS):
-                usage = self.meter.poll()
-                if live:
-                    from shimpipe.display.live import show
-
-                    show(usage, self.meter.verdict)
-                each_time()
+            try:
+                while not stopped.wait(POLL_SECONDS):
+                    if watched:
+                        usage = self.meter.poll()
+                        if live is not None:
+                            live.show(usage, self.meter.verdict, self.meter.in_turn)
+                    if each_time is not None:
+                        each_time()
+            except Exception as error:
+                terminal.set_status("")
+                say(f"cannot follow the usage any longer: {type(error).__name__}: {error}")
+                self.on_blindness()
 
         def stop() -> None:
             stopped.set()
@@ -71,11 +83,11 @@ class Metering:
             terminal.set_status("")
 
         stopped, thread = threading.Event(), threading.Thread(target=poll, daemon=True)
-        self._stop_polling = stop
+        self.stop_polling = stop
         thread.start()
 
     def conclude(self, status: int, cut_off: bool = False, json_flag: str | None = None) -> int:
-        self._stop_polling()
+        self.stop_polling()
         self.output.write(self.meter.finish(cut_off))
         self.session.close()
         error = self.output.error
@@ -83,22 +95,22 @@ class Metering:
             say(f"cannot write the output: {error.strerror}")
             status = status or outcome.FAILED
         summary, scanner = self.meter.summary(), self.meter.scanner
+        if cut_off and summary.budget and summary.budget.limits:
+            summary = structs.replace(summary, budget=doubted(summary.budget, "input_cut_off"))
         quiet = self.options.quiet or cut_off
         if not self.meter.usage_events and not cut_off and (scanner.opening or not quiet):
             say(wording.why_no_usage(scanner.opening, scanner.router.saw_json, json_flag))
         for line in () if quiet else wording.summary_lines(summary):
             say(line)
-        verdict = summary.budget
-        said = verdict is None or verdict == self._breach or (quiet and verdict.verdict == "within")
-        for line in wording.verdict_lines(verdict) if verdict and not said else ():
-            say(line)
+        if (verdict := summary.budget) and not (quiet and verdict.verdict == "within"):
+            for line in wording.verdict_lines(verdict):
+                if line not in (self._breach or ()):
+                    say(line)
         return outcome.publish(summary, self.options, status)
 
     def abandon(self, status: int, verdict: Verdict | None = None) -> int:
         """Ends a run that never started."""
         self.session.close()
-        if verdict is not None and status == outcome.OVER_BUDGET:
-            verdict = structs.replace(verdict, verdict="over")
         return outcome.publish(
             structs.replace(self.meter.summary(), budget=verdict), self.options, status
         )
@@ -114,9 +126,9 @@ class Metering:
 
     def _announce(self, verdict: Verdict) -> None:
         if verdict.verdict == "over" and self._breach is None:
-            self._breach = verdict
+            self._breach = wording.verdict_lines(verdict)
             self.on_breach()
-            for line in wording.verdict_lines(verdict):
+            for line in self._breach:
                 say(line)
         percent = (
             self.budget.warn_at if self.budget and not (self._warned or self._breach) else None
@@ -126,16 +138,23 @@ class Metering:
             say(warning)
 
 
+def _has_spectator() -> bool:
+    return os.isatty(2) and not os.isatty(1) and os.environ.get("TERM") != "dumb"
+
+
 def _settings(
     options: Namespace, pool: str | None, model: str | None, began_here: bool | None
 ) -> Settings:
     if options.fresh and options.resumed:
         raise UsageError("--fresh and --resumed contradict each other")
-    if pool and options.no_state:
-        raise UsageError("--budget keeps its pool in the ledger, so it cannot go with --no-state")
+    if pool and shared_options.keeps_no_state(options):
+        budget, no_state = spelled(options, "budget"), spelled(options, "no_state")
+        raise UsageError(f"{budget} keeps its pool in the ledger, so it cannot go with {no_state}")
     speed = options.speed and speed_of(options.speed)
     if speed and speed not in SPEEDS:
-        raise UsageError(f"--speed {options.speed!r}: use one of {', '.join(SPEEDS)}")
+        raise UsageError(
+            f"{spelled(options, 'speed')} {options.speed!r}: use one of {', '.join(SPEEDS)}"
+        )
     if began_here is not False and (options.fresh or options.resumed):
         began_here = options.fresh
     if options.model:

@@ -20,15 +20,20 @@ def exit_code(verdict: Verdict | None, options: Namespace, status: int = 0) -> i
 
 
 def publish(summary: Summary, options: Namespace, status: int) -> int:
-    try:
-        if getattr(options, "summary", None):
-            with open(options.summary, "wb") as file:
+    """One file that cannot be written does not hold back the other."""
+    if path := getattr(options, "summary", None):
+        try:
+            with open(path, "wb") as file:
                 file.write(json.format(encode_json(summary)) + b"\n")
-        if options.github:
-            from shimpipe.display import github
+        except OSError as error:
+            say(f"cannot write {path}: {error.strerror}")
+            status = status or FAILED
+    if options.github:
+        from shimpipe.display import github
 
+        try:
             github.publish(summary, failed=exit_code(summary.budget, options) != 0)
-    except OSError as error:
-        say(f"cannot write {error.filename or 'the summary'}: {error.strerror}")
-        status = status or FAILED
+        except OSError as error:
+            say(f"cannot write {error.filename or 'the step summary'}: {error.strerror}")
+            status = status or FAILED
     return exit_code(summary.budget, options, status)

@@ -11,7 +11,7 @@ from shimpipe.budget import Budget
 from shimpipe.errors import UsageError
 from shimpipe.facts import Labels
 from shimpipe.money import tidy
-from shimpipe.options import Parser
+from shimpipe.options import Parser, spelled
 from shimpipe.pricing.table import PriceTable, pinned_table
 from shimpipe.tokens import TokenWeights
 
@@ -35,12 +35,16 @@ def add_prices(parser: Parser) -> None:
 
 
 def add_limits(parser: Parser) -> None:
+    parser.section("limits (amounts such as 200k, 1.5M, 1_000_000 or 2.50)")
     for name, meaning in LIMITS.items():
-        parser.setting(f"--max-{name.replace('_', '-')}", metavar="N", help=f"limit on {meaning}")
+        parser.setting(f"--max-{name.replace('_', '-')}", metavar="N", help=meaning)
     parser.setting(
-        "--weights", metavar="CLASS=W,...", help="e.g. cache_read=0.1,output=5,reasoning=5"
+        "--weights",
+        metavar="CLASS=W,...",
+        help="for uncached_input, cache_read, cache_write, cache_write_1h, output and reasoning; "
+        "a class left out weighs 1",
     )
-    parser.setting("--budget", metavar="NAME", help="limits apply to all runs of this name")
+    parser.setting("--budget", metavar="NAME", help="a pool: limits apply to all runs of this name")
     parser.setting(
         "--per", type=str.lower, choices=("day", "week", "month"), help="the pool's period, in UTC"
     )
@@ -50,8 +54,11 @@ def add_limits(parser: Parser) -> None:
         type=str.lower,
         choices=("fail", "warn"),
         default="fail",
-        help="for a budget that is not proven (default: fail, exit 4)",
+        help="when a budget is not proven (default: fail)",
     )
+
+
+def add_github(parser: Parser) -> None:
     parser.setting("--github", action="store_true", help="write a step summary and step outputs")
 
 
@@ -65,14 +72,18 @@ def add_metering(parser: Parser) -> None:
         help="the CLI, where events leave it open",
     )
     parser.setting("--model", metavar="NAME", help="the model, where nothing names it")
-    parser.setting("--speed", metavar="TIER", help="standard, fast, ultrafast or flex, likewise")
+    parser.setting(
+        "--speed",
+        metavar="TIER",
+        help="the tier, where nothing names it: standard, fast, ultrafast or flex",
+    )
     parser.add_argument(
         "--fresh",
         action="store_true",
-        help="threads with no baseline began in this input (no forks)",
+        help="threads not seen before are new (and no forks)",
     )
     parser.add_argument(
-        "--resumed", action="store_true", help="threads with no baseline carry earlier totals"
+        "--resumed", action="store_true", help="threads not seen before carry earlier totals"
     )
     add_state(parser)
     parser.setting("--no-state", action="store_true", help="keep no ledger")
@@ -89,7 +100,8 @@ def add_metering(parser: Parser) -> None:
         "--label", action="append", metavar="KEY=VALUE", help="stored with the usage, for reports"
     )
     parser.setting("--summary", metavar="FILE", help="write the totals there as JSON")
-    parser.setting("--quiet", action="store_true", help="no summary on stderr")
+    parser.setting("--quiet", action="store_true", help="no summary or live line on stderr")
+    add_github(parser)
     add_limits(parser)
 
 
@@ -117,38 +129,43 @@ def labels(pairs: list[str] | None) -> Labels:
     return tuple(sorted(found.items()))
 
 
+def keeps_no_state(options: Namespace) -> bool:
+    """A ledger that is named on the command line outranks SHIMPIPE_NO_STATE."""
+    named = options.state and "state" not in options.inherited
+    return bool(options.no_state and not (named and "no_state" in options.inherited))
+
+
 def budget(options: Namespace) -> Budget | None:
-    given = {name: text for name in LIMITS if (text := getattr(options, f"max_{name}")) is not None}
+    given = [name for name in LIMITS if getattr(options, f"max_{name}") is not None]
     if options.per and options.budget is None:
-        raise UsageError("--per needs --budget NAME")
+        raise UsageError(f"{spelled(options, 'per')} needs --budget NAME")
     if ("weighted" in given) != (options.weights is not None):
-        raise UsageError("--max-weighted and --weights go together")
-    if options.warn_at is not None and not given:
+        limit, weights_option = spelled(options, "max_weighted"), spelled(options, "weights")
+        raise UsageError(f"{limit} and {weights_option} go together")
+    if options.warn_at is not None and not given and "warn_at" not in options.inherited:
         raise UsageError("--warn-at needs a limit, such as --max-tokens")
     if not given and options.budget is None:
         return None
     from shimpipe import amounts
 
-    limits = {}
-    for name, text in given.items():
-        parse = {"usd": amounts.parse_usd, "weighted": amounts.parse_amount}.get(name)
-        amount = (
-            _parsed(f"max-{name}", parse, text)
-            if parse
-            else _parsed(f"max-{name}", amounts.parse_count, text)
-        )
-        limits[name] = tidy(Decimal(amount))
-    weights, warn_at = TokenWeights(), None
+    parsers: dict[str, Callable[[str], Decimal | int]]
+    parsers = {"usd": amounts.parse_usd, "weighted": amounts.parse_amount}
+    limits = {
+        name: tidy(Decimal(_parsed(options, f"max_{name}", parsers.get(name, amounts.parse_count))))
+        for name in given
+    }
+    weights, warn_at, pool = TokenWeights(), None, None
     if options.weights is not None:
-        weights = _parsed("weights", amounts.parse_weights, options.weights)
-    if options.warn_at is not None:
-        warn_at = _parsed("warn-at", amounts.parse_percent, options.warn_at)
-    pool = None if options.budget is None else checked_name("--budget", options.budget)
+        weights = _parsed(options, "weights", amounts.parse_weights)
+    if options.warn_at is not None and given:
+        warn_at = _parsed(options, "warn_at", amounts.parse_percent)
+    if options.budget is not None:
+        pool = checked_name(spelled(options, "budget"), options.budget)
     return Budget(limits, weights, pool, options.per, warn_at)
 
 
-def _parsed(option: str, parse: Callable[[str], T], text: str) -> T:
+def _parsed(options: Namespace, name: str, parse: Callable[[str], T]) -> T:
     try:
-        return parse(text)
+        return parse(getattr(options, name))
     except UsageError as error:
-        raise UsageError(f"--{option.replace('_', '-')}: {error}") from None
+        raise UsageError(f"{spelled(options, name)}: {error}") from None

@@ -7,7 +7,7 @@ from shimpipe.terminal import printable
 
 
 def markdown_text(text: str) -> str:
-    escaped = re.sub(r"[\\`*_\[\]()|~#!@:$]|^[-+=]|(?<=www)\.", r"\\\g<0>", printable(text))
+    escaped = re.sub(r"[\\`*_\[\]|~#!@$]|:(?! )|^[-+=]|(?<=www)\.", r"\\\g<0>", printable(text))
     return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
@@ -19,6 +19,6 @@ def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[str]], texts
 
 
 def csv_text(text: str) -> str:
-    """A spreadsheet takes a cell that begins with one of these for a formula."""
+    """A spreadsheet takes such a cell for a formula, and a CI runner `::` for a command."""
     text = printable(text)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@", "::")) else text

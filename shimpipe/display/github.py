@@ -41,11 +41,11 @@ def _step_summary(summary: Summary, findings: list[str]) -> str:
         counts = [f"{count:,}" for count in (uncached, read, write + hour, output + reasoning)]
         worth = value(row.cost) if row.cost else "unpriced"
         rows.append([row.model or "(not named)", row.speed, *counts, worth])
-    labels = [f"{key}={text}" for key, text in summary.labels.items()]
-    points = [
-        f"- {markdown_text(line)}\n" for line in (*summary_lines(summary), *findings, *labels)
-    ]
-    return f"\n### shimpipe\n\n{markdown_table(HEADINGS, rows, 2)}\n{''.join(points)}"
+    labels = [f"label {key}={text}" for key, text in summary.labels.items()]
+    lines = [*summary_lines(summary), *findings, *labels] or ["no usage was seen"]
+    points = "".join(f"- {markdown_text(line)}\n" for line in lines)
+    table = f"{markdown_table(HEADINGS, rows, 2)}\n" if rows else ""
+    return f"\n### shimpipe\n\n{table}{points}"
 
 
 def _append(variable: str, text: str) -> None:

@@ -3,7 +3,7 @@
 from decimal import Decimal
 
 from shimpipe.budget import fullest
-from shimpipe.money import format_usd
+from shimpipe.money import format_usd, tidy
 from shimpipe.pricing.cost import Cost
 from shimpipe.wire import Annotation, LimitUse, Priced, Summary, Verdict
 
@@ -27,6 +27,7 @@ WHAT_WOULD_SETTLE = {
     "unpriced_rate": "a tier, region or web search has no rate; give one with --prices",
     "price_range": "the limit lies between the least and the most that the usage can cost; "
     "the CLI's records would tell",
+    "input_cut_off": "shimpipe stopped reading before the input ended; let it read to the end",
     "pool_unreachable": "the pool's ledger cannot be reached; check --state",
 }
 
@@ -88,39 +89,59 @@ def summary_lines(summary: Summary) -> list[str]:
 
 
 def amount(use: LimitUse, number: Decimal) -> str:
-    return format_usd(number) if use.limit == "usd" else f"{number:,f}"
+    """Dollars are given in full where rounding would hide which side of the limit they are on."""
+    if use.limit != "usd":
+        return f"{tidy(number):,f}"
+    if number == round(number, 2):
+        return f"${number:,.2f}"
+    hides = use.used != use.max and format_usd(use.used) == format_usd(use.max)
+    return f"${tidy(number):,f}" if hides or number == use.max else format_usd(number)
+
+
+def limit_of(use: LimitUse) -> str:
+    unit = "" if use.limit == "usd" else f" {UNITS.get(use.limit, use.limit)}"
+    return amount(use, use.max) + (unit.removesuffix("s") if use.max == 1 else unit)
 
 
 def used_of(use: LimitUse) -> str:
-    unit = "" if use.limit == "usd" else f" {UNITS.get(use.limit, use.limit)}"
-    return f"{amount(use, use.used)} of {amount(use, use.max)}{unit}"
+    what = " estimated API value" * (use.limit == "usd")
+    return f"{amount(use, use.used)} of {limit_of(use)}{what}"
+
+
+def percent(part: Decimal) -> str:
+    """Rounded down, so that 100% means that nothing is left."""
+    return f"{int(part * 100):,}%"
 
 
 def budget_name(verdict: Verdict) -> str:
-    period = {None: "", "day": " today"}.get(verdict.per, f" this {verdict.per}")
+    period = {None: "", "day": " (today)"}.get(verdict.per, f" (this {verdict.per})")
     return f"budget {verdict.name}{period}" if verdict.name else "budget"
 
 
 def verdict_lines(verdict: Verdict) -> list[str]:
     name = budget_name(verdict)
     if verdict.verdict == "over":
-        return [f"over {name}: {used_of(use)}" for use in verdict.limits if not use.left]
+        over = [f"over {name}: {used_of(use)}" for use in verdict.limits if use.used > use.max]
+        used_up = [f"{name} is used up: {used_of(use)}" for use in verdict.limits if not use.left]
+        return over or used_up
     if verdict.verdict == "unproven":
         return [f"{name} is not proven: {WHAT_WOULD_SETTLE[why]}" for why in verdict.reasons]
     return [f"within {name}: {used_of(use)}" for use in verdict.limits]
 
 
-def warning(verdict: Verdict, percent: Decimal | None) -> str | None:
-    if percent is None:
+def warning(verdict: Verdict, warn_at: Decimal | None) -> str | None:
+    if warn_at is None:
         return None
     use, part = fullest(verdict)
-    text = f"warning: {part:.0%} of {budget_name(verdict)} is used: {used_of(use)}"
-    return text if part * 100 >= percent else None
+    if part * 100 < warn_at:
+        return None
+    return f"warning: {budget_name(verdict)} is {percent(part)} used: {used_of(use)}"
 
 
 def why_no_usage(opening: bytes, saw_json: bool, json_flag: str | None) -> str:
     if not opening:
-        return "no usage: the input was empty"
+        hint = f". Run the agent with its JSON flag: {json_flag}" if json_flag else ""
+        return f"no usage: the input was empty{hint}"
     if opening.startswith((b"\xff\xfe", b"\xfe\xff")) or b"\0" in opening[:2]:
         return (
             "no usage: the input is UTF-16, as Windows PowerShell's > saves it; convert it to UTF-8"
