@@ -1,7 +1,10 @@
 """What every stream parser offers."""
 
 from shimpipe.agents.decoding import Fields
-from shimpipe.facts import Report
+from shimpipe.facts import Report, Tally
+
+# Keys of the events that state usage. In a JSON string their quotes would be escaped.
+USAGE_KEYS = ("usage", "tokenUsage", "inputTokens", "tokens", "stats", "response")
 
 
 class Dialect:
@@ -26,6 +29,8 @@ class Dialect:
 
     def torn(self, line: bytes) -> None:
         """A line began like an event and is no JSON. An open turn covers most such losses."""
+        if any(f'"{key}":'.encode() in line for key in USAGE_KEYS) and not self.open_turns():
+            self.abandoned.append(Report(Tally("", "unknown:?", 0, notes=("unreadable",))))
 
     def open_turns(self) -> list[Report]:
         """The turns under way, as they would be reported if the input ended now."""

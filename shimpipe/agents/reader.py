@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import ClassVar, Protocol
+from typing import ClassVar, Protocol, Self
 
 from msgspec import Struct, structs
 
@@ -77,16 +77,20 @@ class Reader(Struct, dict=True, omit_defaults=True):
         try:
             self.read(line)
         except AnotherFile:
-            following = type(self)(path=self.path)
-            following.begin(self.disk, self.undated)
-            following.requests, following.turns = self.requests, self.turns
-            return following.read_line(line)
+            return self.following().read_line(line)
         except NOT_JSON:
             if repair and (strict := repaired(line)):
                 return self.read_line(strict, repair=False)
             if self.usage_word in line:
                 self.lose(line)
         return self
+
+    def following(self) -> Self:
+        """For the next record in the same file or input."""
+        reader = type(self)(path=self.path)
+        reader.begin(self.disk, self.undated)
+        reader.requests, reader.turns = self.requests, self.turns
+        return reader
 
     def drain(self) -> tuple[list[RecordedTurn], list[Request]]:
         turns = [structs.replace(turn) for turn in self.turns.values()]

@@ -87,12 +87,16 @@ class Reader(reader.Reader, omit_defaults=True):
         super().begin(disk, undated)
         self._decode = decoder(Line).decode
         self._is_subagent = SUBAGENTS in self.path
+        self._began_aside = False
         self._stated: tuple[object, ...] = ()
 
     def read(self, line: bytes) -> None:
         event = self._decode(line)
         if not self.thread or (event.session_id and event.session_id != self.session):
             self._name(event.session_id)
+            self._began_aside = bool(event.is_sidechain) and not self.path
+        elif self._began_aside and event.is_sidechain is False:  # the parent's file follows
+            raise reader.AnotherFile
         self.project, self.version = self.project or event.cwd, event.version or self.version
         if not self.first and (first := moment(event.timestamp)):
             self.first, self.clock = first, first - 1
@@ -138,7 +142,7 @@ class Reader(reader.Reader, omit_defaults=True):
             return  # the same message again, for its next block of content
         self._stated, recent = stated, self.recent
         growth = counts = usage.counts()
-        key = self.keys.key_for(name, event.request_id, counts[INPUT])
+        key = self.keys.key_for(name, event.request_id, counts[INPUT], bool(message.stop_reason))
         if (earlier := recent.get(key)) is not None:
             if sum(counts) <= sum(earlier) and not usage.iterations:
                 return
@@ -180,6 +184,8 @@ class Reader(reader.Reader, omit_defaults=True):
 
     def _save(self, event: Line, models: dict[str, ModelTotal]) -> None:
         total = totals_of(models)
+        if not size(total) and any(one.lined for one in self.unsaved):
+            return  # a crash saves zeros, whatever it used
         same_lineage = self.saved is not None and event.start_time == self.lineage
         if same_lineage and size(total) == size(self.saved or {}):
             self.duration = event.total_duration or 0

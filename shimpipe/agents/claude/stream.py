@@ -157,7 +157,8 @@ class Stream(Dialect):
         session.in_turn, session.latest = True, event
         if (usage := message.usage) is not None and message.model != SYNTHETIC:
             counts = usage.counts()
-            key = session.keys.key_for(message.id or "", event.request_id, counts[INPUT])
+            name, stopped = message.id or "", message.stop_reason is not None
+            key = session.keys.key_for(name, event.request_id, counts[INPUT], stopped)
             session.messages[key] = (event, usage, counts)
 
     def _result(self, result: Result) -> Report:
@@ -193,12 +194,15 @@ class Stream(Dialect):
         """Totals run on within a process. Across processes they do so only in recent releases."""
         whole = summed(total.values())
         seen = sum(counts[INPUT] for _, _, counts in session.messages.values())
-        alone = report.main is not None and fits(whole, report.main)
+        own = (result.usage, *result.usage.extra_requests()) if result.usage else ()
+        alone = bool(own) and fits(whole, summed(one.counts() for one in own))
         step = None if session.previous is None else difference(total, session.previous)
         if session.previous is not None and (
             result.result_index or not (session.announced or alone)
         ):
-            if result.result_index != 0:
+            # After /clear a total can be higher than before, by less than this turn used.
+            cleared = step and report.main and not fits(report.main, summed(step.values()))
+            if result.result_index != 0 and not cleared:
                 report.previous = session.previous
         elif alone or (session.carries is False and (step is None or seen == whole[INPUT])):
             report.tally.figure = total if session.carries is False else None
@@ -259,7 +263,7 @@ class Stream(Dialect):
         )
 
     def _describe(self, session: Session, result: Result, tally: Tally, total: Totals) -> None:
-        usage, models = result.usage or Usage(), result.models or {}
+        usage, models = result.usage or Usage(0), result.models or {}
         main, named = usage.counts(), self._main_model(session)
         tally.clues = Clues(requests=tuple(session.messages), size=main[INPUT] + main[OUTPUT])
         rows = [row for row in total if named in (row, row.partition("[")[0])]

@@ -25,8 +25,8 @@ NO_DETAILS = Details()
 
 
 class Tokens(Struct, gc=False):
-    input_tokens: Count | None = None
-    output_tokens: Count | None = None
+    input_tokens: Count
+    output_tokens: Count = 0
     cache_read_input_tokens: Count | None = None
     cache_creation_input_tokens: Count | None = None
     cache_creation: Details | None = None
@@ -36,11 +36,11 @@ class Tokens(Struct, gc=False):
     def counts(self) -> Counts:
         read, write = self.cache_read_input_tokens or 0, self.cache_creation_input_tokens or 0
         return (
-            (self.input_tokens or 0) + read + write,
+            self.input_tokens + read + write,
             read,
             write,
             (self.cache_creation or NO_DETAILS).ephemeral_1h_input_tokens or 0,
-            self.output_tokens or 0,
+            self.output_tokens,
             (self.output_tokens_details or NO_DETAILS).thinking_tokens or 0,
             (self.server_tool_use or NO_DETAILS).web_search_requests or 0,
             0,
@@ -117,14 +117,18 @@ class MessageKeys(Struct, omit_defaults=True):
     id: str = ""
     request: str | None = None
     prompt: int = 0
+    stopped: bool = False
     key: str = ""
 
-    def key_for(self, name: str, request: str | None, prompt: int) -> str:
-        again = name == self.id
-        if not again or (prompt != self.prompt and (request is None or request != self.request)):
-            unique = len(name) >= 20 and not (again and request != self.request)
-            self.key = scoped("claude", name if unique else f"{name}:{prompt}")
-        self.id, self.request, self.prompt = name, request, prompt
+    def key_for(self, name: str, request: str | None, prompt: int, stopped: bool) -> str:
+        if name != self.id or not self.key:
+            self.key = scoped("claude", name if len(name) >= 20 else f"{name}:{prompt}")
+        elif prompt != self.prompt and (request is None or request != self.request):
+            # Server tools add to one request's input between its start and its stop.
+            completes = stopped and not self.stopped and request == self.request
+            if not (completes and len(name) >= 20):
+                self.key = scoped("claude", f"{name}:{prompt}")
+        self.id, self.request, self.prompt, self.stopped = name, request, prompt, stopped
         return self.key
 
 

@@ -4,7 +4,7 @@ from msgspec import Struct, structs
 
 from shimpipe.accounting.increments import request_step
 from shimpipe.agents.codex.usage import request_key
-from shimpipe.agents.decoding import Count, Fields, Name, decoder, moment, speed_of
+from shimpipe.agents.decoding import Count, Fields, Name, decoder, moment, speed_of, text_of
 from shimpipe.agents.dialect import Dialect
 from shimpipe.counts import Counts, minus
 from shimpipe.facts import (
@@ -116,12 +116,13 @@ class Stream(Dialect):
         return None
 
     def unreadable(self, kind: str, fields: Fields) -> Report | None:
-        if USAGE_EVENT.encode() not in bytes(fields.get("method", b"")):
-            return None
-        threads = [thread for thread in self._threads.values() if thread.in_turn]
-        thread = threads[-1] if threads else self._thread("")
-        thread.total = None
-        return Report(Tally("", thread.key, 0, notes=("unreadable",), turns=0))
+        return self._lost_usage() if text_of(fields, "method") == USAGE_EVENT else None
+
+    def torn(self, line: bytes) -> None:
+        if f'"{USAGE_EVENT}"'.encode() in line:
+            self.abandoned.append(self._lost_usage())
+        else:
+            super().torn(line)
 
     def open_turns(self) -> list[Report]:
         reports = []
@@ -137,6 +138,12 @@ class Stream(Dialect):
 
     def forget_turns(self) -> None:
         self._threads = {}
+
+    def _lost_usage(self) -> Report:
+        threads = [thread for thread in self._threads.values() if thread.in_turn]
+        thread = threads[-1] if threads else self._thread("")
+        thread.total = None
+        return Report(Tally("", thread.key, 0, notes=("unreadable",), turns=0))
 
     def _thread(self, name: str) -> Thread:
         if name not in self._threads:

@@ -5,6 +5,7 @@ that describe the same requests. Forks and subagents may begin with a copy of th
 """
 
 import re
+from typing import Self
 
 from msgspec import UNSET, Raw, Struct, UnsetType, field
 
@@ -89,6 +90,7 @@ class Reader(reader.Reader, omit_defaults=True):
     turn_id: str = ""
     turn_number: int = 0
     has_task_events: bool = False
+    lost_in: str = ""  # the turn of an unreadable line, until the total moves again
     unconfirmed: int = 0  # records since the total last moved
     responses: list[str] = []
     recorded: dict[str, int] = {}
@@ -96,7 +98,9 @@ class Reader(reader.Reader, omit_defaults=True):
 
     def begin(self, disk: reader.Disk | None, undated: int) -> None:
         super().begin(disk, undated)
-        self.totals: set[Counts] | None = None  # gathered only for a child's sake
+        # For a child to tell its copies by: in an input, or in a parent that is read for it.
+        self.totals: set[int] | None = None if self.path else set()
+        self._earlier_totals: dict[str, set[int]] = {}
         self._parent: Reader | None = None
         self._decode = decoder(Line).decode
 
@@ -114,7 +118,9 @@ class Reader(reader.Reader, omit_defaults=True):
             self._meta(Payload(id=body.thread_id), event.timestamp)
         if kind == "token_count":
             if body.info and (body.info.total_token_usage or body.info.last_token_usage):
-                self._token_count(body.info, event.timestamp)
+                self._token_count(body.info, event.timestamp, line)
+            elif body.info:
+                self.lose(line)
         elif kind == "token_usage_record":
             self._record(body, event.timestamp, line)
         elif kind in ("turn_context", "thread_settings_applied"):
@@ -135,6 +141,18 @@ class Reader(reader.Reader, omit_defaults=True):
                 named = [name.decode() for name in SPAWNED.findall(line)]
             self.subagents += {name for name in named if name} - {*self.subagents, self.parent}
 
+    def following(self) -> Self:
+        child = super().following()
+        child._earlier_totals = self._earlier_totals
+        child._earlier_totals[self.id] = self.totals or set()
+        return child
+
+    def lose(self, line: bytes) -> None:
+        super().lose(line)
+        if self.turn is not None:  # its last total may be the one that was lost
+            self.touch(self.turn, self.clock).after = None
+            self.lost_in = self.turn.id
+
     def open_turn(self, at: int, name: str = "") -> RecordedTurn:
         turn = super().open_turn(at, self.turn_id or "#0")
         turn.before = {"": self.total} if self.total else None if self.parent else {}
@@ -143,7 +161,8 @@ class Reader(reader.Reader, omit_defaults=True):
     def _meta(self, body: Payload, stamp: str | None) -> None:
         if self.id:
             copied = self.may_be_copy and not self.turn_number and body.id != self.id
-            if not self.path and not copied and body.id != self.id:
+            starts_over = body.id != self.id or moment(stamp) == self.began
+            if not self.path and not copied and starts_over:
                 raise reader.AnotherFile
             return
         source = bytes(body.source)
@@ -161,7 +180,6 @@ class Reader(reader.Reader, omit_defaults=True):
         if self._parent is None:
             self._parent = parent = Reader(depth=self.depth + 1)
             parent.begin(self.disk, self.undated)
-            parent.totals = set()
             if self.disk is not None and self.depth < MOST_ANCESTORS:
                 for parent.path in layout.files(self.disk, {self.parent}).get(self.parent, ()):
                     for block in self.disk.blocks(parent.path):
@@ -207,7 +225,7 @@ class Reader(reader.Reader, omit_defaults=True):
             self.responses = [*self.responses[-15:], body.response_id]
         self._request(body.usage.counts(), stamp, self.recorded, body.model or self.model)
 
-    def _token_count(self, info: Info, stamp: str | None) -> None:
+    def _token_count(self, info: Info, stamp: str | None, line: bytes) -> None:
         previous = self.total
         last = info.last_token_usage.counts() if info.last_token_usage else None
         total = info.total_token_usage.counts() if info.total_token_usage else None
@@ -221,13 +239,15 @@ class Reader(reader.Reader, omit_defaults=True):
         step = request_step(previous, total, last) if any(total) else NOTHING
         if step is None:
             return
-        self.total = total
+        self.total, lost_in, self.lost_in = total, self.lost_in, ""
         if self.totals is not None:
-            self.totals.add(total)
+            self.totals.add(hash(total))
         if self.unconfirmed:
             self.unconfirmed = 0
         elif self._is_copy(total, stamp):
             return
+        elif lost_in and lost_in != self.turn_id:  # the step may be that turn's, wholly or in part
+            super().lose(line)
         elif any(step):
             self._request(step, stamp, self.counted, self.model, lump=step != last)
         if self.turn is not None:
@@ -240,7 +260,8 @@ class Reader(reader.Reader, omit_defaults=True):
             return False
         if self.in_copied_turn or 0 < moment(stamp) < self.began:
             return True
-        return total in (self._read_parent().totals or ())
+        inherited = self._earlier_totals.get(self.parent) or self._read_parent().totals
+        return hash(total) in (inherited or ())
 
     def _request(
         self,

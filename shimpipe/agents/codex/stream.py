@@ -66,6 +66,7 @@ class Stream(Dialect):
     def unreadable(self, kind: str, fields: Fields) -> Report | None:
         if kind == "thread.started":
             self._start(text_of(fields, "thread_id")[:200])
+        self._note_subagents(bytes(fields.get("item", b"")))
         return self._end(FAILED, "unreadable") if kind == "turn.completed" else None
 
     def torn(self, line: bytes) -> None:
@@ -73,12 +74,19 @@ class Stream(Dialect):
             self._in_turn = self._end_was_torn = True
         elif b'"thread.started"' in line[:40]:
             self._start(None)
+        else:
+            self._note_subagents(line)
+            super().torn(line)
 
     def open_turns(self) -> list[Report]:
         return [self._without_total(OPEN, "unfinished")] if self._in_turn or self._announced else []
 
     def forget_turns(self) -> None:
         self._in_turn, self._announced, self._subagents = False, False, None
+
+    def _note_subagents(self, unreadable: bytes) -> None:
+        if b'"collab_tool_call"' in unreadable:
+            self._subagents = self._subagents or ()
 
     def _start(self, thread_id: str | None) -> None:
         if self._in_turn:

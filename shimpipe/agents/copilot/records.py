@@ -79,9 +79,11 @@ class Reader(reader.Reader, omit_defaults=True):
         elif (used := data.compaction_tokens_used) and used.counts()[:3] != self.last[:3]:
             self._request(event, used, line)
         elif event.type == "session.shutdown":
-            self._save(
-                event, data.model_metrics or (data.accounting_snapshot or data).model_metrics
-            )
+            metrics = data.model_metrics or (data.accounting_snapshot or data).model_metrics
+            if any(one.usage.input_tokens is None for one in metrics.values()):
+                self.lose(line)
+            else:
+                self._save(event, metrics)
 
     def _request(self, event: Line, usage: Usage, line: bytes) -> None:
         if usage.input_tokens is None:

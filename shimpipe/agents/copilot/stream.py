@@ -100,7 +100,8 @@ class Stream(Dialect):
             return Report(Tally("", following.thread, 0, notes=("unreadable",), turns=0))
         for request in requests:
             request.rank, request.at = STREAMED, request.at if run.began else 0
-        return Report(Tally("", following.thread, 0, figure={}, turns=0), tuple(requests))
+        clues = Clues(requests=tuple(request.key for request in requests))
+        return Report(Tally("", following.thread, 0, figure={}, turns=0, clues=clues), (*requests,))
 
     def _result(self, run: Run, session: str | None) -> Report:
         tally = self._tally(run, scoped("copilot", session) if session else self._thread(run), None)
