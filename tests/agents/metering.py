@@ -51,9 +51,9 @@ class Metering:
 
 def figure(usage):
     """(input, output) if it is exact, else how it falls short."""
-    if not usage.increment_known:
-        return "unknown"
     pair = (usage.tokens.input_tokens, usage.tokens.output_tokens)
+    if not usage.increment_known and not any(pair):
+        return "unknown"
     return pair if usage.complete else ("at least", *pair)
 
 
@@ -73,9 +73,11 @@ def full_report(*arguments):
 
 def reported(*arguments):
     """The report's total, in the form of `figure`."""
-    total = full_report(*arguments)["total"]
+    document = full_report(*arguments)
+    total = document["total"]
+    short = total["unknown_increments"] or total["incomplete_increments"]
     pair = (total["tokens"]["input_tokens"], total["tokens"]["output_tokens"])
-    return pair if total["complete"] and total["increment_known"] else ("at least", *pair)
+    return ("at least", *pair) if short or document["unreadable_files"] else pair
 
 
 def put(path: Path, content: bytes):
@@ -87,3 +89,7 @@ def put(path: Path, content: bytes):
 def append(path: Path, content: bytes):
     with path.open("ab") as file:
         file.write(content)
+
+
+def reported_usd():
+    return full_report()["total"]["cost"]["total_usd"]
