@@ -172,8 +172,9 @@ class Scanner:
 
     def _drop_document(self, out: list[Piece]) -> None:
         if self._document:
-            out.append(bytes(self._document[self._sent :]))
-            self._document = bytearray()
+            document, self._document = bytes(self._document), bytearray()
+            self.router.current.torn(document)
+            out += self._with_abandoned(document[self._sent :], first=False)
 
     def _continue_line(self, part: Bytes, out: list[Piece]) -> None:
         if not self._passing:
