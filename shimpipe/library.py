@@ -10,8 +10,10 @@ from msgspec import Struct
 
 from shimpipe.accounting.settlement import Settings
 from shimpipe.accounting.valuation import PricingFunction
+from shimpipe.agents import PROVIDERS
 from shimpipe.agents.decoding import speed_of
 from shimpipe.ledger.sqlite import MEMORY
+from shimpipe.pricing.entry import SPEEDS
 from shimpipe.pricing.table import PriceTable, pinned_table
 from shimpipe.scanner import Bytes
 from shimpipe.session import Session, valuer_for
@@ -43,6 +45,10 @@ class Meter:
     ) -> None:
         if fresh and resumed:
             raise ValueError("fresh and resumed contradict each other")
+        if provider not in (None, *PROVIDERS):
+            raise ValueError(f"provider must be one of {', '.join(PROVIDERS)}")
+        if speed and speed_of(speed) not in SPEEDS:
+            raise ValueError(f"speed must be one of {', '.join(SPEEDS)}")
         pairs = tuple(sorted((labels or {}).items()))
         began_here = fresh if fresh or resumed else None
         self._session = Session(
