@@ -24,7 +24,7 @@ def test_parts_must_fit_their_wholes(counts):
 
 def test_uncached_input_is_derived():
     assert TURN.uncached_input_tokens == 100
-    assert (TURN + TURN) == TokenUsage(2000, 1200, 600, 200, 100, 40, 2)
+    assert TokenUsage(2000, 1200, 600, 200, 100, 40, 2) == (TURN + TURN)
     assert TokenUsage.from_dict(TURN.to_dict() | {"uncached_input_tokens": 7, "new": 1}) == TURN
 
 

@@ -38,7 +38,19 @@ def unannotated(output):
         opening() + b'{"type":"item.completed","item":{"te\n' + END + b"\n",
         opening() + b'{"type":"x","deep":' + b"[" * 50_000 + b"]" * 50_000 + b"}\n" + END + b"\n",
     ],
-    ids="log unknown bytes values crlf bom spaced unended torn-last torn-inside deep".split(),
+    ids=[
+        "log",
+        "unknown",
+        "bytes",
+        "values",
+        "crlf",
+        "bom",
+        "spaced",
+        "unended",
+        "torn-last",
+        "torn-inside",
+        "deep",
+    ],
 )
 def test_odd_input_passes_unchanged_and_usage_still_counts(stream):
     ran = shimpipe(*PRICED, stdin=stream)

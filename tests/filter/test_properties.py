@@ -15,7 +15,15 @@ from tests.driving import GOLDEN
 SEEDS = range(25)
 STREAMS = [path.read_bytes() for path in sorted(GOLDEN.glob("*/*/[0-9].jsonl"))]
 MARKS = [b"\n", b"\r\n", b"{", b"}", b"[", b"]", b'"', b"\\", b"\xef\xbb\xbf", b"\xff", b"\n{\n"]
-CLASSES = "uncached_input cache_read cache_write cache_write_1h output reasoning web_search".split()
+CLASSES = [
+    "uncached_input",
+    "cache_read",
+    "cache_write",
+    "cache_write_1h",
+    "output",
+    "reasoning",
+    "web_search",
+]
 
 
 def chunks(data, pick):
