@@ -2,12 +2,13 @@
 
 from msgspec import structs
 
+from shimpipe.accounting.book import Book
 from shimpipe.accounting.booking import Booker
-from shimpipe.accounting.coverage import Coverage, cover_process
+from shimpipe.accounting.coverage import Coverage, cover_process, take
 from shimpipe.accounting.settlement import Settings, Settlement, Taken, duplicate
 from shimpipe.accounting.settling import describe
-from shimpipe.counts import INPUT, Counts, minus
-from shimpipe.facts import EXACT, UNKNOWN, Report, Request
+from shimpipe.counts import INPUT, Counts, Totals, minus
+from shimpipe.facts import EXACT, UNKNOWN, RecordedTurn, Report, Request
 
 GROWING_REQUESTS = 256
 
@@ -16,21 +17,23 @@ class RecordInput:
     def __init__(self, settings: Settings, taken: Taken) -> None:
         self._settings, self._taken = settings, taken
         self._recent: dict[str, Counts] = {}
+        self._unlined: dict[str, list[tuple[RecordedTurn, Totals]]] = {}
 
     def settle(self, booker: Booker, report: Report, now: int) -> Settlement | None:
         """None for a line that only moved a turn on."""
         book, tally = booker.book, self._settings.tally_of(report, now)
-        booker.enter(self._settings.facts_of(report, now), now)
+        for thread, since in booker.enter(self._settings.facts_of(report, now), now).items():
+            booker.reconcile_later(thread, since)
         stored = [one for stated in report.requests if (one := book.get(stated.key, Request))]
         booker.claim(tally, Coverage({}, {}, EXACT, stored, {one.key: "" for one in stored}))
-        if report.turns:
-            booker.reconcile_later(tally.thread, report.turns[0].at)
-        requests = [grown for one in report.requests if (grown := self._growth(one))]
+        grown = [more for one in report.requests if (more := self._growth(one))]
+        requests = [one for one in grown if one.main or not self._was_in_a_total(book, one)]
         coverage = Coverage({}, {}, EXACT)
         closing = next((turn for turn in reversed(report.turns) if turn.lined is not None), None)
         if closing is not None and self._taken.add(closing.key):
             coverage = cover_process(book, closing, only=self._taken)
             tally.samples, tally.at = closing.samples, closing.last
+            self._unlined.setdefault(closing.thread, []).append((closing, dict(coverage.rest)))
         elif any(request.unreadable for request in report.requests):
             coverage.gap, tally.notes, requests = UNKNOWN, ("unreadable",), []
         elif not requests:
@@ -40,6 +43,17 @@ class RecordInput:
         settlement = describe(booker, tally, report, coverage, rest, self._taken)
         settlement.basis = "records"
         return settlement
+
+    def _was_in_a_total(self, book: Book, request: Request) -> bool:
+        """A subagent's file may come after the saved total that has counted its requests."""
+        for turn, rest in self._unlined.get(request.thread, ()):
+            if turn.process_at <= request.at < book.timeline(turn.thread).end_of(turn):
+                coverage = Coverage({}, rest, EXACT)
+                take(coverage, [request], (), if_fits=True)
+                if coverage.requests:
+                    self._taken.add(request.key)
+                    return True
+        return False
 
     def _growth(self, request: Request) -> Request | None:
         """A line may state a request again with larger counts: the part that is new."""
