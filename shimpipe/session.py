@@ -11,7 +11,7 @@ from shimpipe.budget import Budget
 from shimpipe.errors import LedgerError
 from shimpipe.facts import DAY
 from shimpipe.gate import Gate
-from shimpipe.ledger.location import is_postgres, outbox_path, resolve
+from shimpipe.ledger.location import existing_outbox, is_postgres, outbox_path, resolve
 from shimpipe.ledger.sqlite import MEMORY
 from shimpipe.ledger.store import Ledger, open_ledger
 from shimpipe.meter import Meter
@@ -20,6 +20,7 @@ from shimpipe.pricing.table import PriceTable, price_for
 from shimpipe.records.follower import Follower
 from shimpipe.router import Router
 from shimpipe.scanner import Scanner
+from shimpipe.terminal import say
 from shimpipe.usage import Usage
 
 
@@ -31,14 +32,16 @@ def valuer_for(table: PriceTable, pricing: PricingFunction | None = None) -> Val
     return Valuer(pricing or partial(price_for, table=table), table.version)
 
 
-def open_and_deliver(place: str, valuer: Valuer, patient: bool = False) -> Ledger:
+def open_and_deliver(
+    place: str, valuer: Valuer, patient: bool = False, warn: Callable[[str], None] = say
+) -> Ledger:
     """A server first gets what has been waiting for it."""
     ledger = open_ledger(place, patient)
-    if is_postgres(place):
-        from shimpipe.ledger.transfer import deliver
+    if is_postgres(place) and (path := existing_outbox(place)):
+        from shimpipe.ledger.outbox import deliver
 
         try:
-            deliver(place, ledger, valuer)
+            deliver(path, ledger, valuer, warn)
         except LedgerError:
             ledger.close()
             raise
@@ -66,7 +69,7 @@ class Session:
         self._pool: tuple[object, Usage] | None = None
         try:
             self._place = MEMORY if state == MEMORY else resolve(state)
-            self._ledger = open_and_deliver(self._place, valuer)
+            self._ledger = open_and_deliver(self._place, valuer, warn=warn)
         except LedgerError as error:
             self._ledger = self._stand_in(error)
         self.follower = Follower() if use_records else None

@@ -1,9 +1,9 @@
 """`shimpipe ledger path|export|import|forget`"""
 
+import os
 import sys
 import tempfile
 from argparse import Namespace
-from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
 
@@ -12,12 +12,13 @@ from msgspec import json
 from shimpipe.accounting.book import FOREVER
 from shimpipe.agents import PROVIDERS
 from shimpipe.commands import shared_options
-from shimpipe.dates import parse_date, start_of
+from shimpipe.dates import parse_date, parse_zone, start_of, today_in
 from shimpipe.display.wording import entries
 from shimpipe.errors import ShimpipeError, UsageError
-from shimpipe.facts import AnyFact, RecordedTurn, Request, Tally, scoped
+from shimpipe.facts import RecordedTurn, Request, Tally, scoped
 from shimpipe.ledger import transfer
 from shimpipe.ledger.location import resolve, without_password
+from shimpipe.ledger.selection import selected
 from shimpipe.ledger.store import Ledger
 from shimpipe.options import Parser
 from shimpipe.pricing.table import pinned_table
@@ -50,6 +51,8 @@ def main(argv: list[str]) -> int:
     which = forget.add_mutually_exclusive_group(required=True)
     which.add_argument("--before", metavar="DATE", help="those before this day")
     which.add_argument("--thread", action="append", metavar="ID", help="those of this thread")
+    for action in (export, forget):
+        action.setting("--tz", metavar="ZONE", help="of the dates (default: local)")
     for action in (path, export, merge, forget):
         shared_options.add_state(action)
     options = parser.parse_args(argv)
@@ -65,35 +68,32 @@ def _open(place: str) -> "closing[Ledger]":
     return closing(open_and_deliver(place, valuer_for(pinned_table()), patient=True))
 
 
-def _selected(
-    ledger: Ledger, ids: list[str] | None, start: int, end: int
-) -> Iterator[list[AnyFact]]:
+def _threads(ids: list[str] | None) -> list[str] | None:
     if ids is None:
-        return ledger.facts(start, end)
-    threads = [
-        scoped(provider, name.strip()) for name in dict.fromkeys(ids) for provider in PROVIDERS
-    ]
-    return (
-        [
-            *ledger.between(thread, RecordedTurn, start, end),
-            *ledger.between(thread, Request, start, end),
-            *ledger.between(thread, Tally, start, end),
-        ]
-        for thread in threads
-    )
+        return None
+    names = dict.fromkeys(name.strip().encode(errors="replace").decode() for name in ids)
+    return [scoped(provider, name) for name in names for provider in PROVIDERS]
+
+
+def _midnight(text: str, options: Namespace, days_later: int = 0) -> int:
+    zone = parse_zone(options.tz)
+    return start_of(parse_date(text, today_in(zone)), zone, days_later)
 
 
 def _export(place: str, options: Namespace) -> None:
-    start = start_of(parse_date(options.since)) if options.since else 0
-    end = start_of(parse_date(options.until), days_later=1) if options.until else FOREVER
+    start = 0 if options.since is None else _midnight(options.since, options)
+    end = FOREVER if options.until is None else _midnight(options.until, options, days_later=1)
+    if start >= end:
+        raise UsageError("--since is later than --until")
+    if sys.stdout is None:
+        raise ShimpipeError("cannot write the export: stdout is closed")
     with _open(place) as ledger:
-        sys.stdout.buffer.writelines(
-            transfer.export(ledger, _selected(ledger, options.thread, start, end))
-        )
+        batches = selected(ledger, _threads(options.thread), start, end)
+        sys.stdout.buffer.writelines(transfer.export(ledger, batches))
 
 
 def _import(place: str, options: Namespace) -> None:
-    if not options.files and sys.stdin.isatty():
+    if not options.files and os.isatty(0):
         raise UsageError("name the exports to import, or pipe one in")
     valuer, read = valuer_for(pinned_table()), 0
     with tempfile.TemporaryFile() as checked:  # nothing is merged until every line has passed
@@ -116,10 +116,10 @@ def _import(place: str, options: Namespace) -> None:
 
 
 def _forget(place: str, options: Namespace) -> None:
-    end = FOREVER if options.before is None else start_of(parse_date(options.before))
+    end = FOREVER if options.before is None else _midnight(options.before, options)
     removed = 0
     with _open(place) as ledger:
-        for facts in _selected(ledger, options.thread, 0, end):
+        for facts in selected(ledger, _threads(options.thread), 0, end):
             with ledger.transaction():
                 current = ledger.fetch([fact.key for fact in facts])
                 ledger.write((fact, None) for fact in current)

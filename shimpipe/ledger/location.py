@@ -7,6 +7,8 @@ from shimpipe.errors import LedgerError, UsageError
 from shimpipe.facts import fingerprint
 from shimpipe.places import state_dir
 
+NAMES_A_SERVER = r"(?i)^postgres(ql)?:|(^|[\s;])(host|hostaddr|service|dbname|user|password)\s*="
+
 
 def is_postgres(place: str) -> bool:
     return place.lower().startswith(("postgresql://", "postgres://"))
@@ -18,7 +20,8 @@ def resolve(state: str | None) -> str:
     if is_postgres(state):
         scheme, _, rest = state.partition("://")
         return f"{scheme.lower()}://{rest}"
-    if "://" in state or "password=" in state:
+    # As a file's name, a mistyped server would quietly give each runner a pool of its own.
+    if "://" in state or ((":" in state or "=" in state) and re.search(NAMES_A_SERVER, state)):
         raise UsageError("--state takes a file's path or a postgresql:// URL")
     path = os.path.abspath(os.path.expanduser(state))
     is_folder = os.path.isdir(path) or state.endswith(("/", os.sep))
@@ -30,11 +33,15 @@ def outbox_path(url: str) -> str:
     return _in_state_dir(f"outbox-{fingerprint(os.fsencode(without_password(url))):x}.db")
 
 
-def without_password(place: str) -> str:
-    if "://" not in place and "password" not in place:
-        return place
-    place = re.sub(r"(?i)([?&\s]\w*pass\w*=)[^&]*", r"\1***", place)
-    return re.sub(r"(?s)(://[^:/@]*):.*@", r"\1:***@", place)
+def existing_outbox(url: str) -> str | None:
+    has_a_home = os.path.isabs(state_dir())
+    return path if has_a_home and os.path.exists(path := outbox_path(url)) else None
+
+
+def without_password(text: str) -> str:
+    """Where a password's end is in doubt, more is hidden."""
+    text = re.sub(r"(?is)((?:^|[?&;\s])\w*(?:pass|%)[\w%]*\s*=)(?:(?!&\w+=).)*", r"\1***", text)
+    return re.sub(r"(?s)(://[^:/]*):.*@", r"\1:***@", text)
 
 
 def _in_state_dir(name: str) -> str:

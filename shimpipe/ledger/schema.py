@@ -33,10 +33,19 @@ def migrate(db: Database) -> None:
     db.rows("COMMIT")
 
 
+def revision_of(db: Database) -> int:
+    """A newer release may migrate the ledger while we have it open."""
+    return _meta(db)[1]
+
+
 def _version(db: Database) -> int:
-    if not db.has_table("shimpipe_meta"):
-        return 0
-    version: int = max(db.rows("SELECT version FROM shimpipe_meta"), default=(0,))[0]
-    if version > len(MIGRATIONS):
-        raise LedgerError(f"{db.name} was written by a newer shimpipe; upgrade this one")
-    return version
+    return _meta(db)[0] if db.has_table("shimpipe_meta") else 0
+
+
+def _meta(db: Database) -> tuple[int, int]:
+    match db.rows("SELECT version, revision FROM shimpipe_meta"):
+        case [(int(version), int(revision))] if version > 0:
+            if version > len(MIGRATIONS):
+                raise LedgerError(f"{db.name} was written by a newer shimpipe; upgrade this one")
+            return version, revision
+    raise LedgerError(f"the ledger {db.name} is damaged: it does not state its version")

@@ -60,6 +60,15 @@ class Sqlite:
     def has_table(self, name: str) -> bool:
         return bool(self.rows("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)))
 
+    def lock_out_others(self) -> bool:
+        """Until it is closed. False if the file is open elsewhere, even if only idly."""
+        self.rows("PRAGMA locking_mode = EXCLUSIVE")
+        try:
+            self._connection.executescript("BEGIN IMMEDIATE; COMMIT")
+        except sqlite3.Error:
+            return False
+        return True
+
     def close(self) -> None:
         self._connection.close()
 
@@ -79,12 +88,13 @@ class Sqlite:
             return None
 
     def _failure(self, error: Exception) -> LedgerError:
-        return LedgerError(
-            f"cannot use the ledger {self.name}: {getattr(error, 'strerror', error)}"
-        )
+        reason = getattr(error, "strerror", None) or error
+        return LedgerError(f"cannot use the ledger {self.name}: {reason}")
 
 
 def _create_privately(path: str) -> None:
     if not os.path.exists(path):
         os.makedirs(os.path.dirname(path) or ".", 0o700, exist_ok=True)
         os.close(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600))
+    elif not os.path.isfile(path):
+        raise LedgerError(f"cannot use the ledger {path}: it is not a regular file")

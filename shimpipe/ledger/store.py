@@ -6,21 +6,21 @@ from typing import TypeVar
 
 from msgspec import json
 
-from shimpipe.accounting.book import FOREVER, Change, F
+from shimpipe.accounting.book import Change, F
 from shimpipe.agents.decoding import NOT_JSON, decoder
 from shimpipe.errors import LedgerError
 from shimpipe.facts import AnyFact, RecordedTurn, Request, Share, Tally
 from shimpipe.ledger import totals
 from shimpipe.ledger.database import Database, Row
 from shimpipe.ledger.location import is_postgres
-from shimpipe.ledger.schema import migrate
+from shimpipe.ledger.schema import migrate, revision_of
 from shimpipe.ledger.sqlite import Sqlite
 from shimpipe.ledger.totals import Profile
 from shimpipe.pricing.cost import Tariff
 
 T = TypeVar("T")
-KINDS: tuple[type[AnyFact], ...] = (Request, RecordedTurn, Tally)
-KIND_NUMBERS = {kind: number for number, kind in enumerate(KINDS)}
+KINDS: dict[int, type[AnyFact]] = {0: Request, 1: RecordedTurn, 2: Tally}
+KIND_NUMBERS = {kind: number for number, kind in KINDS.items()}
 VALUES_AT_ONCE = 500
 SUMS = ", ".join(f"CAST(SUM({name}) AS BIGINT)" for name in totals.COLUMNS)
 PUT_FACT = (
@@ -60,11 +60,11 @@ class Ledger:
 
     def revision(self) -> int:
         """Grows with every commit that changed a fact."""
-        return int(max(self.db.rows("SELECT revision FROM shimpipe_meta"), default=(0,))[0])
+        return revision_of(self.db)
 
     def fetch(self, keys: list[str]) -> list[AnyFact]:
         rows = self._for_each("SELECT kind, body FROM shimpipe_facts WHERE key IN ({})", "?", keys)
-        return [self._decode(KINDS[kind], body) for kind, body in rows]
+        return self._decode_facts(rows)
 
     def existing_threads(self, threads: list[str]) -> set[str]:
         sql = (
@@ -79,16 +79,21 @@ class Ledger:
     def latest(self, thread: str, kind: type[F], most: int) -> list[F]:
         return self._of_thread(thread, kind, "ORDER BY at DESC, key DESC LIMIT ?", most)[::-1]
 
-    def facts(self, start: int = 0, end: int = FOREVER) -> Iterator[list[AnyFact]]:
-        """In batches, by key."""
+    def facts(self) -> Iterator[list[AnyFact]]:
+        """In batches of whole threads, one thread after the other."""
         sql = (
-            "SELECT key, kind, body FROM shimpipe_facts WHERE key > ? AND at >= ? AND at < ? "
-            "ORDER BY key LIMIT 2000"
+            "SELECT kind, body, thread FROM shimpipe_facts WHERE thread > ? AND thread <= ("
+            "SELECT MAX(thread) FROM (SELECT thread FROM shimpipe_facts WHERE thread > ? "
+            "ORDER BY thread LIMIT 2000) AS page) ORDER BY thread, kind, at, key"
         )
         after = ""
-        while rows := self.db.rows(sql, (after, start, end)):
-            after = rows[-1][0]
-            yield [self._decode(KINDS[kind], body) for _, kind, body in rows]
+        while rows := self.db.rows(sql, (after, after)):
+            after = rows[-1][2]
+            yield self._decode_facts(rows)
+
+    def facts_of(self, thread: str) -> list[AnyFact]:
+        sql = "SELECT kind, body FROM shimpipe_facts WHERE thread = ? ORDER BY kind, at, key"
+        return self._decode_facts(self.db.rows(sql, (thread,)))
 
     def write(self, changes: Iterable[Change]) -> None:
         changes, encode, self._changed = list(changes), json.Encoder().encode, True
@@ -133,6 +138,11 @@ class Ledger:
             sql, (start // totals.SLOT, end // totals.SLOT, len(totals.POOL), totals.POOL)
         )
 
+    def orphaned_forks(self) -> list[str]:
+        sql = "SELECT DISTINCT scope, profile FROM shimpipe_totals WHERE input = 0 AND output = 0"
+        rows = [row for row in self.db.rows(sql) if not row[0].startswith(totals.POOL)]
+        return sorted({thread for thread, body in rows if self.profile(body).may_await_a_parent})
+
     def profile(self, body: bytes) -> Profile:
         return self._decode(Profile, body)
 
@@ -161,6 +171,9 @@ class Ledger:
         for start in range(0, len(values), VALUES_AT_ONCE):
             some = values[start : start + VALUES_AT_ONCE]
             yield from self.db.rows(sql.format(",".join([mark] * len(some))), some)
+
+    def _decode_facts(self, rows: Iterable[Row]) -> list[AnyFact]:
+        return [self._decode(KINDS.get(row[0], Request), row[1]) for row in rows]
 
     def _decode(self, kind: type[T], body: bytes) -> T:
         try:

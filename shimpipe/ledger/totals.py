@@ -6,7 +6,7 @@ from msgspec import Struct, json
 
 from shimpipe.accounting.book import Change
 from shimpipe.counts import REPORTED, Counts, minus, summed
-from shimpipe.facts import DAY, SECOND, AnyFact, Labels, Share, fingerprint
+from shimpipe.facts import DAY, INCOMPLETE, SECOND, AnyFact, Labels, Share, fingerprint
 
 # Every time zone's days begin on a quarter of an hour.
 SLOT = 900 * SECOND
@@ -44,6 +44,11 @@ class Profile(Struct, frozen=True, array_like=True):
     project: str | None = None
     budgets: tuple[str, ...] = ()
     labels: Labels = ()
+
+    @property
+    def may_await_a_parent(self) -> bool:
+        """A fork's total can be settled only with the records of the thread that it came from."""
+        return self.gap == INCOMPLETE and self.model is None
 
     def share(self, turns: int, counts: Counts) -> Share:
         return Share(self.model, self.speed, self.tariff, counts, turns, self.vouched, self.gap)

@@ -1,9 +1,9 @@
-"""Moving facts between ledgers: export files, and the outbox of a server that was away."""
+"""Moving facts between ledgers: the export format, and merging."""
 
-import os
 import time
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import groupby
+from operator import attrgetter, ne
 
 from msgspec import Struct, json, structs
 
@@ -14,13 +14,12 @@ from shimpipe.agents.decoding import BOM, LAST_MOMENT, NOT_JSON
 from shimpipe.counts import MOST_TOKENS, NOTHING, PICO, REPORTED, Counts, consistent
 from shimpipe.errors import ShimpipeError
 from shimpipe.facts import EXACT, INCOMPLETE, UNKNOWN, AnyFact, RecordedTurn, Request, Tally
-from shimpipe.ledger.location import outbox_path
-from shimpipe.ledger.store import Ledger, open_ledger
+from shimpipe.ledger.store import Ledger
 from shimpipe.pricing.cost import Tariff
 
 FORMAT = 1
 MOST_LINE_BYTES = 16 << 20
-BATCH = 2000
+FACTS_AT_ONCE, THREADS_AT_ONCE = 2000, 25
 
 
 class Head(Struct, tag_field="kind", tag="shimpipe.ledger"):
@@ -53,7 +52,7 @@ def read_export(name: str, lines: Iterable[bytes], tariffs: dict[int, Tariff]) -
     """Checks each line. Exports may follow each other in one file."""
     decode = json.Decoder(Head | TariffLine | Foot | Request | RecordedTurn | Tally).decode
     entries: int | None = None
-    number, began = 0, False
+    number, began, stated = 0, False, {0}
     for number, text in enumerate(lines, 1):
         if not text.removeprefix(BOM).strip():
             continue
@@ -77,9 +76,10 @@ def read_export(name: str, lines: Iterable[bytes], tariffs: dict[int, Tariff]) -
                 entries = None
             elif isinstance(line, TariffLine):
                 _check_tariff(line.tariff)
-                tariffs[tariff_id(line.tariff)] = line.tariff
+                stated.add(identity := tariff_id(line.tariff))
+                tariffs[identity] = line.tariff
             else:
-                _check(line, tariffs)
+                _check(line, stated)
                 entries = (entries or 0) + 1
                 yield line
         except (*NOT_JSON, ValueError) as error:
@@ -89,38 +89,39 @@ def read_export(name: str, lines: Iterable[bytes], tariffs: dict[int, Tariff]) -
         raise ShimpipeError(f"{name}, line {max(number, 1)}: {problem}; nothing was imported")
 
 
-def merge(ledger: Ledger, valuer: Valuer, facts: Iterator[AnyFact]) -> int:
+def merge(ledger: Ledger, valuer: Valuer, facts: Iterable[AnyFact]) -> int:
     """In short transactions, so that running jobs go on. Gives the number that changed."""
-    booker, threads, changed = Booker(Book(ledger), valuer), set[str](), 0
-    while batch := list(islice(facts, BATCH)):
-        with booker.book.transaction():
-            booker.enter(batch, time.time_ns() // 1000)
-            changed += booker.book.pending
-        threads.update(fact.thread for fact in batch)
-    remaining = iter(sorted(threads))
-    while some := list(islice(remaining, 100)):
-        with booker.book.transaction():
-            for thread in some:
+    booker, changed = Booker(Book(ledger), valuer), 0
+    book = booker.book
+    for batch in _whole_threads(facts):
+        # Reconciled in the same commit: else a pool would count a turn twice for a moment.
+        with book.transaction():
+            book.prefetch([fact.key for fact in batch], {fact.thread for fact in batch})
+            before = [_stored(book, fact) for fact in batch]
+            for thread in booker.enter(batch, time.time_ns() // 1000):
                 booker.reconcile(thread)
+            changed += sum(map(ne, before, [_stored(book, fact) for fact in batch]))
+    for thread in ledger.orphaned_forks() if changed else ():
+        with book.transaction():
+            booker.reconcile(thread)
     return changed
 
 
-def deliver(url: str, server: Ledger, valuer: Valuer) -> None:
-    """Merging is idempotent, so a delivery that is cut off or repeated does no harm."""
-    if not os.path.exists(path := outbox_path(url)):
-        return
-    outbox = open_ledger(path)
-    try:
-        for facts in outbox.facts():
-            numbers = {share.tariff for fact in facts for share in fact.shares} - {0}
-            valuer.tariffs.update({number: outbox.tariff(number) for number in numbers})
-            merge(server, valuer, map(structs.replace, facts))
-            with outbox.transaction():
-                waiting = {fact.key: fact for fact in outbox.fetch([fact.key for fact in facts])}
-                outbox.write((fact, None) for fact in facts if waiting.get(fact.key) == fact)
-                outbox.db.rows("DELETE FROM shimpipe_files")
-    finally:
-        outbox.close()
+def _stored(book: Book, fact: AnyFact) -> object:
+    """Which runner saw it first is no change."""
+    stored = book.get(fact.key, type(fact))  # type: ignore[type-var]
+    return stored and structs.replace(stored, seen=0)
+
+
+def _whole_threads(facts: Iterable[AnyFact]) -> Iterator[list[AnyFact]]:
+    batch: list[AnyFact] = []
+    for number, (_, of_thread) in enumerate(groupby(facts, attrgetter("thread")), 1):
+        batch += of_thread
+        if len(batch) >= FACTS_AT_ONCE or not number % THREADS_AT_ONCE:
+            yield batch
+            batch = []
+    if batch:
+        yield batch
 
 
 def _check_tariff(tariff: Tariff) -> None:
@@ -129,7 +130,7 @@ def _check_tariff(tariff: Tariff) -> None:
             raise ValueError("a rate is negative or too large")
 
 
-def _check(fact: AnyFact, tariffs: dict[int, Tariff]) -> None:
+def _check(fact: AnyFact, tariffs: set[int]) -> None:
     raw: list[Counts] = [share.counts for share in fact.shares]
     times = [fact.at, fact.seen]
     if isinstance(fact, Request):
@@ -138,6 +139,8 @@ def _check(fact: AnyFact, tariffs: dict[int, Tariff]) -> None:
             raise ValueError("a request has one share")
     else:
         if isinstance(fact, Tally):
+            if not 0 <= fact.turns <= 1:
+                raise ValueError("a tally is of one turn at most")
             sums = [fact.total, fact.figure, fact.base, fact.floor]
             times += [fact.clues.began, fact.clues.ended, fact.clues.during] if fact.clues else []
         else:
@@ -150,16 +153,15 @@ def _check(fact: AnyFact, tariffs: dict[int, Tariff]) -> None:
             raise ValueError("its counts are malformed")
     for share in fact.shares:
         sane = 0 <= share.turns <= 1 and share.counts[REPORTED] <= 10**6 * PICO
+        sane = sane and share.gap in (EXACT, INCOMPLETE, UNKNOWN)
         if consistent(share.counts) is not share.counts or not sane:
             raise ValueError("its counts contradict each other")
-        if share.gap not in (EXACT, INCOMPLETE, UNKNOWN) or (
-            share.tariff and share.tariff not in tariffs
-        ):
+        if share.tariff not in tariffs:
             raise ValueError("it refers to a price that is not in the file, or that was changed")
     if not all(0 <= at < LAST_MOMENT for at in times):
         raise ValueError("its time is out of range")
     names = (fact.key, fact.thread, *fact.budgets)
     if fact.thread.startswith("budget:") or not all(
-        n.isprintable() and len(n) < 600 for n in names
+        n.isprintable() and 0 < len(n) < 600 for n in names
     ):
         raise ValueError("its key, thread or budget is malformed")

@@ -5,7 +5,7 @@ from msgspec import structs
 from shimpipe.accounting.book import Book
 from shimpipe.accounting.booking import Booker
 from shimpipe.accounting.valuation import Valuer
-from shimpipe.facts import INCOMPLETE, Request
+from shimpipe.facts import Request
 from shimpipe.ledger.database import Row
 from shimpipe.ledger.store import Ledger
 
@@ -18,7 +18,7 @@ def improve(ledger: Ledger, valuer: Valuer, rows: list[Row], records_changed: bo
     for thread, at, body, _, _, used, *_ in (row for row in rows if row[2] in lacking):
         profile = lacking[body]
         if (used and valuer.card(profile.model, profile.speed, None, at)) or (
-            records_changed and profile.gap == INCOMPLETE and profile.model is None
+            records_changed and profile.may_await_a_parent
         ):
             threads.add(thread)
     booker = Booker(Book(ledger), valuer)
