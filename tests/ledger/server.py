@@ -62,8 +62,8 @@ class Server:
     def stop(self, mode="immediate"):
         self._run("pg_ctl", "stop", "-m", mode)
 
-    def url(self, user=USER, password=PASSWORD):
-        return f"postgresql://{user}:{password}@127.0.0.1:{self.port}/postgres"
+    def url(self, user=USER, password=PASSWORD, database="postgres"):
+        return f"postgresql://{user}:{password}@127.0.0.1:{self.port}/{database}"
 
     def new_ledger(self):
         schema = f"ledger{next(self._numbers)}"
