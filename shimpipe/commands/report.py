@@ -1,9 +1,9 @@
 """`shimpipe report`: totals from the ledger and the CLIs' own records."""
 
-import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
+from datetime import date
 
 from shimpipe.accounting.book import FOREVER, Book
 from shimpipe.accounting.booking import Booker
@@ -18,13 +18,15 @@ from shimpipe.ledger.store import Ledger, open_ledger
 from shimpipe.ledger.upkeep import improve
 from shimpipe.options import Parser
 from shimpipe.report import formats, scan
+from shimpipe.report.progress import progress
 from shimpipe.report.totals import Query, add_up, dimensions
 from shimpipe.session import open_and_deliver, valuer_for
 from shimpipe.terminal import say
 
 DESCRIPTION = """\
 Adds up the ledger and the records of all five CLIs on this machine, piped or
-not, each request once. What it reads stays in the ledger.
+not, each request once. What it reads stays in the ledger. Dollars are
+estimated API value at list prices.
 
 examples:
   shimpipe report --since 7d
@@ -38,16 +40,17 @@ def main(argv: list[str]) -> int:
     options = _parser().parse_args(argv)
     zone = parse_zone(options.tz)
     start, end, today = 0, FOREVER, today_in(zone)
-    if options.since:
-        start = start_of(parse_date(options.since, today), zone)
-    if options.until:
-        end = start_of(parse_date(options.until, today), zone, days_later=1)
+    if options.since is not None:
+        start = start_of(_day("--since", options.since, today), zone)
+    if options.until is not None:
+        end = start_of(_day("--until", options.until, today), zone, days_later=1)
     if start >= end:
         raise UsageError("--since is later than --until")
     models = tuple(model.strip().lower() for model in options.model or ())
     labels = shared_options.labels(options.label)
     query = Query(dimensions(options.by), zone, tuple(options.provider or ()), models, labels)
-    valuer = valuer_for(shared_options.price_table(options))
+    table = shared_options.price_table(options)
+    valuer = valuer_for(table)
     place, ledger, unusable = _open(options, valuer)
 
     found = scan.survey(ledger, () if options.no_records else query.providers or PROVIDERS)
@@ -59,24 +62,29 @@ def main(argv: list[str]) -> int:
         booker = Booker(Book(ledger), valuer)
         _read(found, (scan.perform(task, booker) for task in found.tasks))
     sums = ledger.thread_sums(start, end)
-    if improve(ledger, valuer, sums, records_changed=bool(found.tasks)):
+    # Trying out prices must not leave them on the entries that had none.
+    open_to_change = sums
+    if options.reprice:
+        nameless = {body for body in {row[2] for row in sums} if not ledger.profile(body).model}
+        open_to_change = [row for row in sums if row[2] in nameless]
+    if improve(ledger, valuer, open_to_change, records_changed=bool(found.tasks)):
         sums = ledger.thread_sums(start, end)
-    if not found.files and not ledger.revision():
-        say(f"no usage found. Looked in: {', '.join([*found.places, without_password(place)])}")
 
     if options.reprice:
         from shimpipe.price_refresh import current_estimates
         from shimpipe.report.reprice import Repricer
 
-        repricer = Repricer(current_estimates(shared_options.price_table(options)), ledger.tariff)
+        repricer = Repricer(current_estimates(table), table.version, ledger.tariff)
         totals = add_up(ledger, sums, query, repricer.made.__getitem__, repricer.revalue)
     else:
         repricer, totals = None, add_up(ledger, sums, query, ledger.tariff)
+    if not totals.rows:
+        _say_why_empty(options, found, place, has_usage=ledger.revision() > 0)
     ledger.close()
-    report = formats.Report(
-        query.by, totals, unusable | found.problems, repricer.source if repricer else None
-    )
-    _print(report, options.format)
+    unreadable = unusable | found.problems
+    totals.total.complete &= not unreadable
+    source = repricer.source if repricer else None
+    _print(formats.Report(query.by, totals, unreadable, source), options.format)
     return 0
 
 
@@ -99,11 +107,18 @@ def _parser() -> Parser:
         type=str.lower,
         choices=PROVIDERS,
         metavar="NAME",
-        help="only this CLI; may repeat",
+        help=f"only this CLI ({', '.join(PROVIDERS)}); may repeat",
     )
     add("--model", action="append", metavar="NAME", help="only this model; may repeat")
     add("--label", action="append", metavar="KEY=VALUE", help="only usage with this label")
-    add("--format", type=str.lower, choices=("table", *WRITERS), default="table")
+    add(
+        "--format",
+        type=str.lower,
+        choices=("table", *WRITERS),
+        default="table",
+        metavar="NAME",
+        help="table (default), json, csv or markdown",
+    )
     add("--reprice", action="store_true", help="at today's list prices; changes nothing stored")
     shared_options.add_state(parser)
     parser.setting("--no-state", action="store_true", help="the records alone; keep nothing")
@@ -112,10 +127,17 @@ def _parser() -> Parser:
     return parser
 
 
+def _day(option: str, text: str, today: date) -> date:
+    try:
+        return parse_date(text, today)
+    except UsageError as error:
+        raise UsageError(f"{option}: {error}") from None
+
+
 def _open(options: Namespace, valuer: Valuer) -> tuple[str, Ledger, scan.Problems]:
     """If the default ledger is unusable, the records alone still make a report, which says so."""
     try:
-        place = MEMORY if options.no_state else resolve(options.state)
+        place = MEMORY if shared_options.keeps_no_state(options) else resolve(options.state)
         return place, open_and_deliver(place, valuer, patient=True), {}
     except LedgerError as error:
         if options.state:
@@ -125,25 +147,31 @@ def _open(options: Namespace, valuer: Valuer) -> tuple[str, Ledger, scan.Problem
 
 
 def _read(found: scan.Survey, results: Iterator[scan.Problems]) -> None:
-    if len(found.tasks) > 8 and os.isatty(2):
-        from rich.console import Console
-        from rich.progress import track
+    with progress(found.size) as advance:
+        for problems, task in zip(results, found.tasks, strict=True):
+            found.problems |= problems
+            advance(task.size)
 
-        title = f"Reading {found.size / 1e6:,.0f} MB of records"
-        shown = track(
-            results, title, len(found.tasks), console=Console(stderr=True), transient=True
-        )
-        results = iter(shown)
-    for problems in results:
-        found.problems |= problems
+
+def _say_why_empty(options: Namespace, found: scan.Survey, place: str, has_usage: bool) -> None:
+    narrowed = options.since or options.until or options.provider or options.model or options.label
+    if has_usage and narrowed:
+        say("no usage matches these dates and filters")
+        return
+    places = [*found.places, *[f"{without_password(place)} (the ledger)"] * (place != MEMORY)]
+    say(f"no usage found{'. Looked in:' if places else ': both sources are turned off'}")
+    for one in places:
+        say(f"  {one}")
 
 
 def _print(report: formats.Report, style: str) -> None:
-    if style == "table":
+    if style == "table" and report.totals.rows:
         from shimpipe.report.table import print_table
 
         print_table(report)
         return
-    sys.stdout.buffer.write(WRITERS[style](report).encode(errors="replace"))
-    for line in report.footnotes() if style == "csv" else ():
+    if style in WRITERS:
+        sys.stdout.buffer.write(WRITERS[style](report).encode(errors="replace"))
+        sys.stdout.flush()
+    for line in report.footnotes() if style in ("csv", "table") else ():
         say(line)

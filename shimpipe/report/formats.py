@@ -9,12 +9,18 @@ from shimpipe.display.escaping import csv_text, markdown_table, markdown_text
 from shimpipe.display.wording import plural
 from shimpipe.money import encode_json, format_usd
 from shimpipe.pricing.cost import Cost
-from shimpipe.report.totals import Figures, Key, Totals
+from shimpipe.pricing.notes import MEANINGS
+from shimpipe.report.totals import UNNAMED_LEFT_OUT, Figures, Key, Totals
 from shimpipe.tokens import TokenUsage
 from shimpipe.wire import SCHEMA
 
 CLASSES = ("Uncached", "Cache read", "Cache write", "1h write", "Output", "Reasoning")
 MOST_LISTED = 10
+NOTES = MEANINGS | {
+    "speed_unknown": "a turn ran at several tiers; the value uses the cheapest",
+    "cache_ttl_unknown": "some cache writes may have been for an hour, which costs more",
+    UNNAMED_LEFT_OUT: "--model leaves out usage whose model is not named",
+}
 
 
 class Report(Struct):
@@ -27,33 +33,49 @@ class Report(Struct):
     def value_heading(self) -> str:
         return "Estimated API value" + " at today's prices" * bool(self.repriced)
 
+    @property
+    def headings(self) -> list[str]:
+        return [
+            {"week": "Week of"}.get(name, name.capitalize() if name.isalpha() else name)
+            for name in self.by
+        ]
+
     def footnotes(self) -> list[str]:
-        totals, total, lines = self.totals, self.totals.total, []
+        totals, cost, lines = self.totals, self.totals.total.cost, []
         if self.repriced:
             lines.append(
-                f"Repriced at today's list prices ({self.repriced}); recorded costs are unchanged."
+                f"Repriced at today's list prices ({self.repriced}). Recorded values are unchanged."
             )
         elif totals.tables:
             lines.append(f"Price table{'s' * (len(totals.tables) > 1)}: {', '.join(totals.tables)}")
-        if not total.complete:
-            lines.append("+ marks a lower bound. Not in the value:")
-        for model, tokens in totals.unpriced.items():
-            lines.append(f"Unpriced: {model or 'model not named'}, {tokens:,} tokens")
-        if total.unknown_increments:
-            lines.append(f"Unknown: {plural(total.unknown_increments, 'increment')}")
-        if total.incomplete_increments:
-            lines.append(
-                f"Counted only in part: {plural(total.incomplete_increments, 'increment')}"
+        if cost and cost.output_usd is None:
+            lines.append("Some of the value is a CLI's own figure, for a model that no table has.")
+        if cost and cost.at_most_usd > cost.total_usd:
+            lines.append(f"Some rates are not certain: at most {format_usd(cost.at_most_usd)}")
+        for note in totals.notes:
+            lines.append(f"Note: {NOTES[note]} ({note})" if note in NOTES else f"Note: {note}")
+        if omissions := self._omissions():
+            lines.append("Not in the value (+ marks a lower bound):")
+        return lines + omissions
+
+    def _omissions(self) -> list[str]:
+        total = self.totals.total
+        models = [
+            f"Unpriced: {model or 'model not named'}, {plural(tokens, 'token')}"
+            for model, tokens in sorted(self.totals.unpriced.items(), key=lambda item: -item[1])
+        ]
+        gaps = [
+            f"{what}: {plural(number, 'increment')}"
+            for what, number in (
+                ("Unknown", total.unknown_increments),
+                ("Counted only in part", total.incomplete_increments),
             )
-        if total.cost and total.cost.at_most_usd > total.cost.total_usd:
-            lines.append(
-                f"Some rates are not certain: at most {format_usd(total.cost.at_most_usd)}"
-            )
-        if totals.notes:
-            lines.append(f"Notes: {', '.join(totals.notes)}")
+            if number
+        ]
         files = [f"Unreadable: {path}: {reason}" for path, reason in self.unreadable.items()]
-        more = len(files) - MOST_LISTED
-        return lines + files[:MOST_LISTED] + [f"Unreadable: {more} more files"] * (more > 0)
+        if (more := len(files) - MOST_LISTED) > 0:
+            files[MOST_LISTED:] = [f"Unreadable: {more:,} more; --format json lists them all"]
+        return models + gaps + files
 
 
 def value_cell(figures: Figures) -> str:
@@ -63,19 +85,18 @@ def value_cell(figures: Figures) -> str:
 
 
 def key_cells(key: Key) -> list[str]:
-    return ["(none)" if part is None else part for part in key]
+    return ["(none)" if part is None else part or "(empty)" for part in key]
 
 
 def as_json(report: Report) -> str:
     totals = report.totals
-    total = structs.replace(totals.total, complete=totals.total.complete and not report.unreadable)
     document = {
         "schema": SCHEMA,
         "rows": [
             {**dict(zip(report.by, key, strict=True)), **structs.asdict(figures)}
             for key, figures in totals.rows.items()
         ],
-        "total": total,
+        "total": totals.total,
         "price_tables": [] if report.repriced else totals.tables,
         "repriced": report.repriced,
         "unpriced_models": [{"model": name, "tokens": n} for name, n in totals.unpriced.items()],
@@ -110,7 +131,7 @@ def as_csv(report: Report) -> str:
                 *structs.astuple(figures.tokens),
                 *("" if usd is None else f"{usd:f}" for usd in dollars),
                 *(str(getattr(figures, name)).lower() for name in flags),
-                *(report.repriced for _ in prices),
+                *(csv_text(report.repriced or "") for _ in prices),
             ]
         )
     return text.getvalue()
@@ -126,10 +147,6 @@ def as_markdown(report: Report) -> str:
         ]
         for key, figures in (*report.totals.rows.items(), (total, report.totals.total))
     ]
-    headings = [
-        *(name.capitalize() if name.isalpha() else name for name in report.by),
-        *CLASSES,
-        report.value_heading,
-    ]
+    headings = [*report.headings, *CLASSES, report.value_heading]
     footnotes = "".join(f"- {markdown_text(line)}\n" for line in report.footnotes())
     return f"{markdown_table(headings, rows, len(report.by))}\n{footnotes}"

@@ -10,6 +10,9 @@ from shimpipe.pricing.cost import Cost, Tariff
 from shimpipe.pricing.estimates import Estimates, Terms
 from shimpipe.tokens import TokenUsage
 
+# What was not known of a request stays unknown at any prices.
+ABOUT_THE_USAGE = ("speed_unknown", "cache_ttl_unknown")
+
 
 class Estimate(Struct, frozen=True):
     estimates: Estimates
@@ -23,10 +26,12 @@ class Estimate(Struct, frozen=True):
 
 
 class Repricer:
-    def __init__(self, estimates: Estimates, recorded: Callable[[int], Tariff]) -> None:
+    def __init__(self, estimates: Estimates, table: str, recorded: Callable[[int], Tariff]) -> None:
         self._estimates, self._recorded = estimates, recorded
         self.made: dict[int, Estimate] = {}
-        self.source = f"{estimates.status}, of {estimates.date}"
+        self.source = f"price table {table}"
+        if estimates.status != "bundled":
+            self.source = f"LiteLLM's file of {estimates.date}, over {self.source}"
 
     def revalue(self, share: Share) -> Share:
         """The context length and region are those that it was recorded with."""
@@ -37,5 +42,6 @@ class Repricer:
         if estimates.rates_for(model, **terms):
             counts, number = share.counts, len(self.made) + 1
             notes = estimates.notes_for(model, token_usage(counts), counts[SEARCHES], **terms)
+            notes += [note for note in (was.notes if was else ()) if note in ABOUT_THE_USAGE]
             self.made[number] = Estimate(estimates, model, terms, tuple(notes))
         return structs.replace(share, tariff=number, vouched=False)

@@ -1,12 +1,15 @@
-"""A report on a terminal. A narrow one gets rounded counts and four token classes."""
+"""A report on a terminal. A narrow one gets rounded counts and four token classes.
 
+No name is ever cut. Where the keys do not fit side by side, all but the last become headings
+over their rows, and a name that is still too long gets a line of its own.
+"""
+
+import sys
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
-from rich import box
-from rich.bar import Bar
-from rich.cells import cell_len
+from rich.cells import cell_len, chop_cells
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from shimpipe.report.formats import CLASSES, Report, key_cells, value_cell
@@ -14,50 +17,125 @@ from shimpipe.report.totals import Figures
 from shimpipe.terminal import printable
 
 NARROW_CLASSES = ("Uncached", "Cache\nread", "Cache\nwrite", "Output")
-WIDE_FIGURES, LEAST_BAR, MOST_BAR = 92, 6, 30
+LEAST_BAR, MOST_BAR, LEAST_KEY = 6, 30, 10
+GAP = "  "
+EIGHTHS = " ▏▎▍▌▋▊▉"
+Cells = Sequence[str]
+
+
+class Columns:
+    """The figures of every row and of the total, set to the right under their titles."""
+
+    def __init__(self, report: Report, wide: bool) -> None:
+        figures = [*report.totals.rows.values(), report.totals.total]
+        value_title = report.value_heading.replace(" API", "\nAPI").replace(" at ", "\nat ")
+        titles = [*((*CLASSES, "Turns") if wide else NARROW_CLASSES), value_title]
+        stacks = [title.replace("'s ", "'s\n").split("\n") for title in titles]
+        height = max(map(len, stacks))
+        heads = list(zip(*([""] * (height - len(one)) + one for one in stacks), strict=True))
+        cells = [
+            [*_counts(one, wide), value]
+            for one, value in zip(figures, _values(figures), strict=True)
+        ]
+        widths = [max(map(len, column)) for column in zip(*heads, *cells, strict=True)]
+        lines = [GAP + GAP.join(map(str.rjust, row, widths)) for row in (*heads, *cells)]
+        self.heads, self.rows, self.total = lines[:height], lines[height:-1], lines[-1]
+        self.width = len(self.total)
 
 
 def print_table(report: Report) -> None:
-    console, totals = Console(highlight=False), report.totals
-    keys = [[printable(cell) for cell in key_cells(key)] for key in totals.rows]
-    keys.append(["Total", *[""] * (len(report.by) - 1)])
-    headings = [printable(name.capitalize() if name.isalpha() else name) for name in report.by]
-    widths = [max(map(cell_len, column)) for column in zip(headings, *keys, strict=True)]
-    wide = console.width >= sum(widths) + 2 * len(widths) + WIDE_FIGURES + LEAST_BAR
-    figures = [*totals.rows.values(), totals.total]
-    cells = [[*_counts(one, wide), value_cell(one)] for one in figures]
-    titles = [
-        *((*CLASSES, "Turns") if wide else NARROW_CLASSES),
-        report.value_heading.replace(" API", "\nAPI")
-        .replace(" at ", "\nat ")
-        .replace("'s ", "'s\n"),
-    ]
-    columns = [
-        max(map(len, [*title.split("\n"), *column]))
-        for title, *column in zip(titles, *cells, strict=True)
-    ]
-    room = console.width - sum(columns) - 2 * (len(columns) + len(widths))
-    while sum(widths) > room - LEAST_BAR and max(widths) > 6:  # long names fold onto more lines
-        widths[widths.index(max(widths))] -= 1
+    console = Console()
+    text = Text("\n").join(_lines(report, console.width, console.options.ascii_only))
+    with console.capture() as captured:  # rich would turn a closed pipe into exit 1
+        console.print(text, soft_wrap=True)
+        console.print()
+        for line in report.footnotes():
+            for part in Text(_inert(line)).wrap(console, console.width, overflow="fold"):
+                console.print(Text(_inert(part.plain.rstrip())))
+    sys.stdout.write(captured.get())
 
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    for heading, width in zip(headings, widths, strict=True):
-        table.add_column(Text(heading), width=width, overflow="fold")
-    for title, width in zip(titles, columns, strict=True):
-        table.add_column(title, width=width, justify="right", overflow="fold")
-    bar_width = max(min(room - sum(widths), MOST_BAR), 1)
-    table.add_column(width=bar_width)
-    sizes = [one.cost.total_usd if one.cost else Decimal(0) for one in totals.rows.values()]
-    largest = float(max(sizes, default=0)) or 1
-    for key, row, size in zip(keys, cells, sizes, strict=False):
-        bar = Bar(largest, 0, float(size), color="cyan")
-        plain = "#" * round(bar_width * float(size) / largest)
-        table.add_row(*map(Text, key), *row, plain if console.options.ascii_only else bar)
-    table.add_row(*keys[-1], *cells[-1], style="bold")
-    console.print(table)
-    console.print()
-    for line in report.footnotes():
-        console.print(Text(printable(line)), overflow="fold")
+
+def _lines(report: Report, width: int, plain: bool) -> Iterator[Text]:
+    keys: list[Cells] = [[*map(_inert, key_cells(key))] for key in report.totals.rows]
+    headings: Cells = [*map(_inert, report.headings)]
+    widths = [max(map(cell_len, column)) for column in zip(headings, *keys, strict=True)]
+    side_by_side = max(sum(widths) + len(GAP) * (len(widths) - 1), len("Total"))
+    columns = Columns(report, wide=True)
+    if side_by_side + columns.width + len(GAP) + LEAST_BAR > width:
+        columns = Columns(report, wide=False)
+    room = max(width - columns.width - len(GAP) - LEAST_BAR, LEAST_KEY)
+    if side_by_side <= room or len(headings) == 1:
+        groups = [""] * len(keys)
+        title, *names = (GAP.join(map(_padded, key, widths)).rstrip() for key in (headings, *keys))
+    else:
+        groups = [GAP.join(key[:-1]) for key in keys]
+        title, names = " / ".join(headings), [GAP + key[-1] for key in keys]
+    key_width = max(size for size in map(cell_len, (title, *names, "Total")) if size <= room)
+    bar_width = max(min(width - key_width - columns.width - len(GAP), MOST_BAR), 0)
+
+    def row(name: str, figures: str, style: str = "") -> Iterator[Text]:
+        if cell_len(name) > key_width:
+            yield from _folded(name, width, style)
+            name = ""
+        yield Text().append(_padded(name, key_width) + figures, style)
+
+    for head in columns.heads[:-1]:
+        yield from row("", head, "bold")
+    yield from row(title, columns.heads[-1], "bold")
+    rule = Text(
+        ("-" if plain else "─") * min(key_width + columns.width + len(GAP) + bar_width, width)
+    )
+    yield rule
+    sizes = [one.cost.total_usd if one.cost else Decimal(0) for one in report.totals.rows.values()]
+    largest, previous = max(sizes, default=0) or 1, ""
+    for group, name, figures, size in zip(groups, names, columns.rows, sizes, strict=True):
+        if group != previous:
+            yield from _folded(previous := group, width, "bold")
+        *above, line = row(name, figures)
+        if size and bar_width:
+            line.append(GAP).append(_bar(size / largest * bar_width, plain), "cyan")
+        yield from (*above, line)
+    yield rule
+    yield from row("Total", columns.total, "bold")
+
+
+def _inert(text: str) -> str:
+    """A CI runner obeys a line that begins with `::`."""
+    text = printable(text)
+    return f"'{text}" if text.lstrip().startswith("::") else text
+
+
+def _padded(text: str, width: int) -> str:
+    return text + " " * (width - cell_len(text))
+
+
+def _folded(text: str, width: int, style: str) -> Iterator[Text]:
+    parts = [text] if cell_len(text) <= width else chop_cells(text, max(width - 1, 2))
+    return (Text(_inert(part), style) for part in parts)
+
+
+def _bar(cells: Decimal, plain: bool) -> str:
+    """Anything above zero shows."""
+    if plain:
+        return "#" * max(round(cells), 1)
+    whole, eighths = divmod(max(int(cells * 8), 1), 8)
+    return ("█" * whole + EIGHTHS[eighths]).rstrip()
+
+
+def _values(figures: list[Figures]) -> list[str]:
+    """With the same number of decimals, so that the points line up. The total is the last."""
+    total = figures[-1].cost
+    places = 2 if total and total.total_usd >= 10 else 4
+    least, no_mark = Decimal(1).scaleb(-places), " " * (not figures[-1].complete)
+    cells = []
+    for one in figures:
+        if one.cost is None:
+            cells.append(value_cell(one) + no_mark)
+            continue
+        usd = one.cost.total_usd
+        text = f"<${least}" if 0 < usd < least else f"${usd:,.{places}f}"
+        cells.append(text + (no_mark if one.complete else "+"))
+    return cells
 
 
 def _counts(figures: Figures, wide: bool) -> list[str]:

@@ -18,6 +18,7 @@ from shimpipe.usage import Pricer, Usage
 
 PERIODS = ("day", "week", "month")
 DIMENSIONS = (*PERIODS, "model", "provider", "thread", "project", "budget")
+UNNAMED_LEFT_OUT = "unnamed_model_left_out"
 Key = tuple[str | None, ...]
 
 
@@ -51,7 +52,7 @@ class Totals(Struct):
 def dimensions(given: list[str] | None) -> tuple[str, ...]:
     names = []
     for word in (word.strip() for text in given or ["day"] for word in text.split(",")):
-        kind, _, key = word.partition(":")
+        kind, _, key = (part.strip() for part in word.partition(":"))
         if not (key if kind.lower() == "label" else word.lower() in DIMENSIONS):
             raise UsageError(f"--by {word!r}: use {', '.join(DIMENSIONS)} or label:KEY")
         names.append(f"label:{key}" if key else word.lower())
@@ -73,11 +74,15 @@ def add_up(
         place = row[0] if by_thread else row[0].partition(":")[0]
         groups.setdefault((periods(row[1]), place, row[2]), []).append(row[3:])
     rows: dict[Key, Usage] = {}
-    total = Usage(tariff)
+    total, unnamed = Usage(tariff), False
     for (when, place, body), parts in groups.items():
         profile, (provider, thread) = profile_of(body), split_thread(place)
-        if _is_wanted(provider, profile, query):
-            entries, turns, *counts = summed(parts)
+        if not _is_wanted(provider, profile, query):
+            continue
+        entries, turns, *counts = summed(parts)
+        if not _has_model(profile, query.models):
+            unnamed |= profile.model is None and bool(profile.gap or any(counts))
+        else:
             share = revalue(profile.share(turns, tuple(counts)))
             facts = {
                 "provider": provider,
@@ -91,7 +96,8 @@ def add_up(
             total.add(share, entries)
     order = sorted(rows, key=lambda key: [(part is None, part or "") for part in key])
     figures = {key: _figures(rows[key]) for key in order}
-    return Totals(figures, _figures(total), total.unpriced(), total.tables(), total.price_notes())
+    notes = (*total.price_notes(), *[UNNAMED_LEFT_OUT] * unnamed)
+    return Totals(figures, _figures(total), total.unpriced(), total.tables(), notes)
 
 
 def _periods(at: int, query: Query) -> Key:
@@ -102,12 +108,13 @@ def _periods(at: int, query: Query) -> Key:
 
 
 def _is_wanted(provider: str, profile: Profile, query: Query) -> bool:
+    has_labels = all(label in profile.labels for label in query.labels)
+    return has_labels and (not query.providers or provider in query.providers)
+
+
+def _has_model(profile: Profile, models: tuple[str, ...]) -> bool:
     model = (profile.model or "").lower()
-    return (
-        (not query.providers or provider in query.providers)
-        and (not query.models or model in query.models or model.partition("[")[0] in query.models)
-        and all(label in profile.labels for label in query.labels)
-    )
+    return not models or model in models or model.partition("[")[0] in models
 
 
 def _value(name: str, profile: Profile) -> str | None:

@@ -1,0 +1,30 @@
+"""Shows a long scan's progress on a terminal."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+LONG_SCAN_BYTES = 16 << 20
+
+
+@contextmanager
+def progress(size: int) -> Iterator[Callable[[int], None]]:
+    """Gives the function that takes the number of bytes just read."""
+    if size < LONG_SCAN_BYTES or not os.isatty(2):
+        yield lambda read: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
+
+    with Progress(
+        f"Reading {size / 1e6:,.0f} MB of records",
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,  # workers are forked meanwhile
+        redirect_stderr=False,
+    ) as shown:
+        task = shown.add_task("", total=size)
+        yield lambda read: shown.advance(task, read)
