@@ -37,7 +37,7 @@ WRITERS = {"json": formats.as_json, "csv": formats.as_csv, "markdown": formats.a
 
 
 def main(argv: list[str]) -> int:
-    options = _parser().parse_args(argv)
+    options = _parser().parse_args(_with_offsets_attached(argv))
     zone = parse_zone(options.tz)
     start, end, today = 0, FOREVER, today_in(zone)
     if options.since is not None:
@@ -125,6 +125,16 @@ def _parser() -> Parser:
     parser.setting("--no-records", action="store_true", help="the ledger alone")
     shared_options.add_prices(parser)
     return parser
+
+
+def _with_offsets_attached(argv: list[str]) -> list[str]:
+    """argparse would take the value in `--tz -03:30` for an option."""
+    words: list[str] = []
+    for word in argv:
+        if words[-1:] == ["--tz"] and word[:1] == "-" and word[1:2].isdigit():
+            word = f"{words.pop()}={word}"
+        words.append(word)
+    return words
 
 
 def _day(option: str, text: str, today: date) -> date:

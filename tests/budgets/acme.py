@@ -14,7 +14,10 @@ def price_table(path, version="acme-1", factor=1, models=(MODEL,)):
 
     def rates(times):
         scale = times * factor
-        return {"input_mtok": 10 * scale, "cache_read_mtok": scale, "output_mtok": 100 * scale}
+        inputs = dict.fromkeys(
+            ("input_mtok", "cache_write_mtok", "cache_write_1h_mtok"), 10 * scale
+        )
+        return {**inputs, "cache_read_mtok": scale, "output_mtok": 100 * scale}
 
     period = {"standard": {**rates(1), "long_above": 100_000, "long": rates(2)}, "fast": rates(2)}
     entry = {"source": "https://example.com/prices", "checked": "2026-01-01", "periods": [period]}

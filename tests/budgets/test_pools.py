@@ -73,7 +73,7 @@ def test_a_pool_of_all_five_clis_equals_their_bills(meter, call, home, monkeypat
     ran = call("check", *POOL, "--max-tokens", "1B", "--max-usd", "100", "--format", "json")
     tokens, usd = (use["used"] for use in ran.json["budget"]["limits"])
     assert tokens == sum(one["input_tokens"] + one["output_tokens"] for one in bill)
-    assert round(usd, 6) == round(sum(one["usd"] for one in bill), 6)
+    assert usd == sum(one["usd"] for one in bill)
     assert ran.code == 0
 
 
