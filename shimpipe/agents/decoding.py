@@ -10,10 +10,11 @@ from shimpipe.facts import SECOND
 
 T = TypeVar("T")
 Count = Annotated[int, Meta(ge=0, le=MOST_TOKENS)]
-Dollars = Annotated[float, Meta(ge=0, le=10**5)]
+Dollars = float | str  # as text, NaN: no reason to lose the counts beside it
 Name = Annotated[str, Meta(max_length=2048)]
 Fields = dict[str, Raw]
 
+MOST_USD = 10**5
 MOST_LINE_BYTES = 128 << 20
 LAST_MOMENT = 200_000_000_000 * SECOND
 BOM = b"\xef\xbb\xbf"
@@ -24,9 +25,9 @@ _decoders: dict[object, json.Decoder[Any]] = {}
 
 
 def decoder(kind: type[T]) -> json.Decoder[T]:
-    """Built when first needed: a run meets few of the types."""
+    """Built when first needed: a run meets few of the types. 12.0 and "12" are 12."""
     if kind not in _decoders:
-        _decoders[kind] = json.Decoder(kind)
+        _decoders[kind] = json.Decoder(kind, strict=False)
     return _decoders[kind]
 
 
@@ -64,8 +65,9 @@ def moment(stamp: object) -> int:
     return at if 0 < at < LAST_MOMENT else 0
 
 
-def picodollars(usd: float | None) -> int:
-    return round(usd * PICO) if usd else 0
+def picodollars(usd: Dollars | None) -> int:
+    """0 where the CLI has no figure, or an impossible one."""
+    return round(usd * PICO) if isinstance(usd, float) and 0 < usd <= MOST_USD else 0
 
 
 def speed_of(tier: str | None) -> str:

@@ -104,6 +104,14 @@ def test_the_clis_dollars_price_a_new_model_only_where_it_vouches_for_them(basis
     assert (meter.only.cost_source, meter.usd) == (source, usd)
 
 
+@pytest.mark.parametrize("usd", [float("nan"), float("inf"), -1, 1e30, "n/a", None, 0])
+def test_impossible_dollars_lose_no_counts_and_price_nothing(usd):
+    totals = total(100, 20, costUSD=usd, costBasis="list")
+    meter = metered(lines(result(totals, model="claude-next", total_cost_usd=usd)))
+    assert meter.each == [(100, 20)]
+    assert (meter.only.cost, meter.only.reported_usd) == (None, None)
+
+
 @pytest.mark.parametrize(("more", "usd"), [({"canonicalModel": OPUS}, Decimal("0.5")), ({}, None)])
 def test_a_bedrock_arn_is_priced_only_by_its_canonical_model(more, usd):
     arn = "arn:aws:bedrock:us-east-1:123456789012:application-inference-profile/abc123"

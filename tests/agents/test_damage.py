@@ -10,7 +10,7 @@ from tests.agents.metering import metered, reported, with_records
 from tests.agents.recordings import Recording
 from tests.agents.respelling import documents, spelled
 
-NO_COUNTS = [b"-1", b"1.5", b'"12"', b"true", b"[]", b"{}", b"NaN", b"1e400", b"null"]
+NO_COUNTS = [b"-1", b"1.5", b'"many"', b"true", b"[]", b"{}", b"NaN", b"1e400", b"null"]
 NO_COUNTS += [b"%d" % 10**13, b"%d" % 2**64, b"9" * 5000, b"[" * 5000 + b"]" * 5000]
 # The counts that every source gives. Those of the cache and of reasoning may be null.
 COUNT = re.compile(

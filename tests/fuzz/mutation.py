@@ -4,11 +4,25 @@ import json
 from copy import deepcopy
 
 NESTED = "nested beyond any stack"
-NO_COUNTS = (-1, 1.5, "12", True, [], {}, 10**13, 2**64, 10**400, 1e308, float("nan"), NESTED)
+NO_COUNTS = (-1, 1.5, "many", True, [], {}, 10**13, 2**64, 10**400, 1e308, float("nan"), NESTED)
 ODDITIES = (
     *NO_COUNTS,
     *(None, 0, 1, 10**12, 2**63 - 1, 1e5, 1e-320, [None], [{}], {"": {}}),
-    *("", "?", ":", "../..", "*", "\0", "\ud800", "x" * 3000, "NaN", "1e999999", "-0"),
+    *(
+        "",
+        "?",
+        ":",
+        "../..",
+        "*",
+        "\0",
+        "\ud800",
+        "x" * 3000,
+        "NaN",
+        "12",
+        "null",
+        "1e999999",
+        "-0",
+    ),
     *("0001-01-01T00:00:00+23:59", "9999-12-31T23:59:59Z", "1970-01-01", "8000-01-01"),
     "ffffffff-ffff-7fff-ffff-ffffffffffff",
 )

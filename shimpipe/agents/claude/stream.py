@@ -279,7 +279,7 @@ class Stream(Dialect):
                 _add_main_usage(sample, usage, main)
             if model := models.get(row):
                 sample.has_hour = model.cacheCreationEphemeral1hInputTokens is not None
-                sample.vouched = model.cost_basis == "list"
+                sample.vouched = model.cost_basis == "list" and total[row][REPORTED] > 0
                 sample.priced_as = model.canonical_model if model.canonical_model != row else None
             tally.samples[row] = sample
 

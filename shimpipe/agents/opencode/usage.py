@@ -25,10 +25,11 @@ class Step(Struct):
     cost: Dollars | None = None
 
 
-def step_request(key: str, thread: str, at: int, tokens: Tokens, cost: float | None) -> Request:
+def step_request(key: str, thread: str, at: int, tokens: Tokens, cost: Dollars | None) -> Request:
     read, write = tokens.cache.read, tokens.cache.write
     whole, output = tokens.input + read + write, tokens.output
     if tokens.total != whole + output:  # before 1.3.16, output included reasoning
         output += tokens.reasoning
-    counts = (whole, read, write, 0, output, tokens.reasoning, 0, picodollars(cost))
-    return Request(key, thread, at, counts=counts, vouched=bool(cost))  # 0 can mean unpriced
+    usd = picodollars(cost)
+    counts = (whole, read, write, 0, output, tokens.reasoning, 0, usd)
+    return Request(key, thread, at, counts=counts, vouched=usd > 0)  # 0 can mean unpriced
