@@ -29,6 +29,8 @@ def load_table(path: str | None) -> PriceTable:
     try:
         return pinned_table().with_entries(orjson.loads(content))
     except orjson.JSONDecodeError as error:
-        raise PriceError(f"{path} is not JSON in UTF-8: {error}") from None
+        is_wide = b"\0" in content[:4]
+        cause = "it is UTF-16, as Windows PowerShell's > saves it" if is_wide else error
+        raise PriceError(f"{path} is not JSON in UTF-8: {cause}") from None
     except PriceError as error:
         raise PriceError(f"{path}: {error}") from None

@@ -41,9 +41,10 @@ def checked_table(data: object) -> TableFile:
 
 def _converted(data: object, shape: type[Shape], place: str) -> Shape:
     try:
-        return convert(data, shape)
+        return convert(data, shape, strict=False)
     except (ValidationError, UnicodeError) as error:
         problem, _, path = str(error).partition(" - at `$")
+        problem = problem.replace("Invalid RFC3339 encoded date", "write a date like 2027-01-31")
         field = f", {path.strip('.`')}" if path else ""
         raise PriceError(f"{place}{field}: {problem}") from None
 
