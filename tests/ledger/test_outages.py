@@ -78,14 +78,18 @@ def test_records_read_on_both_sides_of_an_outage_count_once(relay, home):
     assert as_billed(relay.ledger.total()) == billed(*cases)
 
 
-def test_a_server_that_goes_away_in_mid_run_takes_no_baseline_with_it(relay):
+@pytest.mark.parametrize("is_replay", [False, True])
+def test_a_server_that_goes_away_in_mid_run_takes_no_baseline_with_it(relay, shared, is_replay):
+    shared.feed(codex_run(1000) * is_replay, fresh=True)
     with relay.ledger.meter(fresh=True) as meter:
         assert increment(meter, 1000) == 1000
+        shared.feed(codex_run(7, thread=thread_id(1)), fresh=True)
+        meter.feed(codex_run(9, thread=thread_id(2)))
         relay.down = True
         with waiting():
             assert increment(meter, 2500) == 1500
     relay.down = False
-    assert relay.ledger.used() == (2500, 2)
+    assert relay.ledger.used() == (2500 + 7 + 9, 4)
 
 
 def test_a_delivery_leaves_a_running_job_its_baselines(relay, home):
