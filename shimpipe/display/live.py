@@ -45,8 +45,11 @@ class LiveLine(Output):
             if _in_background():
                 terminal.set_status("")
                 return
-            # A line that wraps cannot be redrawn.
-            text = line(usage, verdict, (os.get_terminal_size(2).columns or 80) - 1)
+            columns = os.get_terminal_size(2).columns
+            text = line(usage, verdict, (columns or 80) - 1)  # a wrapped line cannot be redrawn
+            if columns and sys.platform != "win32":
+                # With the last column filled, the agent's stderr begins on a line of its own.
+                text += f"\x1b[{columns}G "
             if again := now > self._redraw_at:  # the agent's stderr may have pushed it up
                 self._redraw_at = now + REDRAW_SECONDS
             terminal.set_status(text, again)

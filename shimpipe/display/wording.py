@@ -104,8 +104,7 @@ def limit_of(use: LimitUse) -> str:
 
 
 def used_of(use: LimitUse) -> str:
-    what = " estimated API value" * (use.limit == "usd")
-    return f"{amount(use, use.used)} of {limit_of(use)}{what}"
+    return f"{amount(use, use.used)} of {limit_of(use)}"
 
 
 def percent(part: Decimal) -> str:

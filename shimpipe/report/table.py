@@ -77,7 +77,7 @@ def _lines(report: Report, width: int, plain: bool) -> Iterator[Text]:
         if cell_len(name) > key_width:
             yield from _folded(name, width, style)
             name = ""
-        yield Text().append(_padded(name, key_width) + figures, style)
+        yield Text().append(_padded(name, key_width) + figures.rstrip(), style)
 
     for head in columns.heads[:-1]:
         yield from row("", head, "bold")
@@ -93,7 +93,9 @@ def _lines(report: Report, width: int, plain: bool) -> Iterator[Text]:
             yield from _folded(previous := group, width, "bold")
         *above, line = row(name, figures)
         if size and bar_width:
-            line.append(GAP).append(_bar(size / largest * bar_width, plain), "cyan")
+            line.append(" " * figures.endswith(" ") + GAP).append(
+                _bar(size / largest * bar_width, plain), "cyan"
+            )
         yield from (*above, line)
     yield rule
     yield from row("Total", columns.total, "bold")

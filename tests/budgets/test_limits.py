@@ -92,7 +92,7 @@ def test_only_the_limits_that_are_crossed_are_called_over(meter):
 
 def test_a_breach_by_less_than_a_cent_does_not_read_as_equal(meter):
     ran = meter(turn(300, 25_000), "--max-usd", "2.50")
-    assert "over budget: $2.503 of $2.50 estimated API value" in ran.stderr
+    assert "over budget: $2.503 of $2.50" in ran.stderr
 
 
 def test_a_gate_that_is_run_twice_gives_the_same_verdict(meter):

@@ -129,7 +129,7 @@ def test_a_price_that_turns_up_later_settles_a_pool(meter, call, tmp_path):
     table = price_table(tmp_path / "next.json", "acme-2", models=["acme/next"])
     ran = call("check", *limit, "--prices", table)
     assert ran.code == 0
-    assert b"used $0.02 of $0.02 estimated API value; nothing left" in ran.stdout
+    assert b"used $0.02 of $0.02; nothing left" in ran.stdout
 
 
 def test_empty_input_does_not_pass_on_a_pool_with_room(meter):
@@ -154,7 +154,7 @@ def test_check_prints_used_and_left_for_each_limit(meter, call):
     assert ran.stdout.decode().splitlines()[:3] == [
         "budget nightly: within",
         "  used 1,100 of 2,000 tokens; 900 left",
-        "  used $0.02 of $1.00 estimated API value; $0.98 left",
+        "  used $0.02 of $1.00; $0.98 left",
     ]
 
 

@@ -66,7 +66,7 @@ def test_a_run_within_its_budget_is_left_alone(stage, command):
     assert ran.stderr.splitlines() == [
         "shimpipe: 2,200 tokens in 1 turn: 2,000 input (0% from cache), 200 output",
         "shimpipe: estimated API value $0.0400 (acme/coder)",
-        "shimpipe: within budget: $0.04 of $0.04 estimated API value",
+        "shimpipe: within budget: $0.04 of $0.04",
     ]
 
 

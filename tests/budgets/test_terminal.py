@@ -46,7 +46,7 @@ def test_the_bar_is_plain_where_blocks_cannot_be_shown(stage):
 def test_the_line_never_wraps(stage, columns):
     stage.plan(hangs=True)
     with Terminal(run(f"--max-tokens 1M --budget {'long' * 20}"), columns) as terminal:
-        assert len(terminal.wait_for("2,200 tokens")) < columns
+        assert len(terminal.wait_for("2,200 tokens").rstrip()) < columns
 
 
 @pytest.mark.parametrize(
