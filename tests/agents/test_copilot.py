@@ -3,6 +3,7 @@ import pytest
 from tests.agents.clock import stamped
 from tests.agents.metering import metered, reported, with_records
 from tests.agents.recordings import Recording
+from tests.agents.respelling import documents
 from tests.codex_lines import lines
 
 RESUME = Recording("copilot/resume")
@@ -57,3 +58,16 @@ def test_the_totals_at_shutdown_stand_in_for_missing_usage_records(home, as_inpu
     path.write_bytes(b"".join(kept))
     result = metered(*kept) if as_input else with_records(*RESUME.streams)
     assert result.total == reported() == RESUME.bill()
+
+
+def test_the_sdks_events_and_the_records_of_the_same_requests_count_once(home):
+    (path,), state = RESUME.install(home), home / "ledger.db"
+    events = [
+        event for event in documents(path.read_bytes()) if event["type"] != "session.shutdown"
+    ]
+    for event in events:
+        if event["type"] == "session.usage_record":
+            event.update(type="assistant.usage", data=event["data"]["usage"])
+    result = with_records(lines(*events), state=state)
+    assert result.total == reported("--state", state) == RESUME.bill()
+    assert result.summary.tokens.turns == 3

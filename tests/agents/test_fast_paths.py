@@ -4,6 +4,7 @@ For a longer search, set FAST_PATH_SEEDS=20.
 """
 
 import os
+import re
 from functools import cache
 from random import Random
 
@@ -70,7 +71,8 @@ def test_a_stream_that_is_cut_short_gives_the_same_figures_as_full_decoding(reco
 @each_recording
 def test_records_give_the_bill_and_the_same_report_however_they_are_spelled(recording, home):
     recording.install(home)
-    stream = b"".join(recording.streams)
+    # Without the lines that name subagents, so that the records have to.
+    stream = re.sub(rb'(?m)^.*"collab_tool_call".*\n', b"", b"".join(recording.streams))
 
     def results(spell):
         for path in line_files(recording):
