@@ -6,6 +6,7 @@ from shimpipe.errors import LedgerError
 from shimpipe.ledger.location import resolve
 from shimpipe.money import encode_json
 from shimpipe.options import Parser
+from shimpipe.pump import Output
 from shimpipe.session import now, open_and_deliver, repriced_pool_usage, valuer_for
 from shimpipe.summary import summarize
 from shimpipe.terminal import printable, say
@@ -51,15 +52,16 @@ def main(argv: list[str]) -> int:
         verdict = budget.judge(usage, ("pool_unreachable",))
     reachable = "pool_unreachable" not in verdict.reasons
     summary = summarize(usage, int(reachable), valuer.version, usage.price_notes(), (), verdict)
+    output = Output()  # a reader that leaves must not change the exit code
     if options.format == "json":
-        print(encode_json(summary).decode())
+        output.write([encode_json(summary) + b"\n"])
     elif reachable:
-        print(*map(printable, _standing(summary, verdict)), sep="\n", flush=True)
+        output.write(f"{printable(line)}\n".encode() for line in _standing(summary, verdict))
     for line in wording.verdict_lines(verdict) if verdict.verdict != "within" else ():
         say(line)
     if verdict.verdict != "over" and (warning := wording.warning(verdict, budget.warn_at)):
         say(warning)
-    return outcome.publish(summary, options, 0)
+    return outcome.publish(summary, options, outcome.of_output(output))
 
 
 def _standing(summary: Summary, verdict: Verdict) -> list[str]:

@@ -90,10 +90,8 @@ class Metering:
         self.stop_polling()
         self.output.write(self.meter.finish(cut_off))
         self.session.close()
-        error = self.output.error
-        if error is not None and not isinstance(error, BrokenPipeError):
-            say(f"cannot write the output: {error.strerror}")
-            status = status or outcome.FAILED
+        failed = outcome.of_output(self.output)
+        status = status or failed
         summary, scanner = self.meter.summary(), self.meter.scanner
         if cut_off and summary.budget and summary.budget.limits:
             summary = structs.replace(summary, budget=doubted(summary.budget, "input_cut_off"))

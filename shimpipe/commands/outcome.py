@@ -5,6 +5,7 @@ from argparse import Namespace
 from msgspec import json
 
 from shimpipe.money import encode_json
+from shimpipe.pump import Output
 from shimpipe.terminal import say
 from shimpipe.wire import Summary, Verdict
 
@@ -17,6 +18,14 @@ def exit_code(verdict: Verdict | None, options: Namespace, status: int = 0) -> i
         return OVER_BUDGET
     unproven = verdict is not None and verdict.verdict == "unproven"
     return status or UNPROVEN * (unproven and options.on_unknown == "fail")
+
+
+def of_output(output: Output) -> int:
+    """A reader that left is no failure; a full disk is."""
+    if output.error is None or isinstance(output.error, BrokenPipeError):
+        return 0
+    say(f"cannot write the output: {output.error.strerror}")
+    return FAILED
 
 
 def publish(summary: Summary, options: Namespace, status: int) -> int:

@@ -72,7 +72,7 @@ def summary_lines(summary: Summary) -> list[str]:
         models = [
             f"{row.model}{'' if row.speed == 'standard' else f' {row.speed}'}"
             for row in summary.by_model
-            if row.cost
+            if row.cost and row.model
         ]
         named = f" ({', '.join(models[:4])}{', ...' * (len(models) > 4)})" if models else ""
         lines.append(f"estimated API value {least}{value(summary.priced_cost)}{named}")

@@ -177,3 +177,11 @@ def test_input_that_was_not_read_to_its_end_does_not_pass():
         process.stdin.flush()
         assert process.wait(60) == 4
         assert b"stopped reading before the input ended" in process.stderr.read()
+
+
+def test_a_clis_own_dollars_hold_a_limit_though_nothing_names_the_model(meter):
+    stream = (GOLDEN / "opencode/resume/1.jsonl").read_bytes()
+    reported = sum(event["part"].get("cost", 0) for event in events(stream))
+    ran = meter(stream, "--max-usd", "0.001", model=None)
+    assert ran.code == 3
+    assert f"estimated API value ${reported:.4f}\n" in ran.stderr

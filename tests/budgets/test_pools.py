@@ -1,5 +1,6 @@
 import json
 import shutil
+import subprocess
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -9,7 +10,7 @@ from shimpipe import session
 from shimpipe.commands import check
 from tests.budgets.acme import claude_turn, price_table, turn
 from tests.codex_lines import codex_run
-from tests.driving import GOLDEN
+from tests.driving import COMMAND, GOLDEN
 
 POOL = ("--budget", "nightly")
 
@@ -172,3 +173,11 @@ def test_check_does_not_let_a_slip_read_as_a_pass(meter, call):
     unnamed = call("check", "--max-turns", "1")
     assert unnamed.code == 2
     assert "--budget NAME" in unnamed.stderr
+
+
+def test_check_keeps_its_verdict_when_its_reader_leaves(meter):
+    meter(turn(), *POOL)
+    command = [*COMMAND, "check", *POOL, "--max-tokens", "1k"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert process.wait(60) == 3
