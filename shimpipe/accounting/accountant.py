@@ -70,14 +70,13 @@ class Accountant:
     def guarded(self, work: Callable[[], T]) -> T:
         """If the ledger fails, do the work again in its replacement, with the known baselines."""
         while True:
-            baselines = dict(self._booker.book.last_tallies)
             try:
                 result = work()
             except LedgerError as error:
                 self._taken.end_attempt(succeeded=False)
                 self._watched = ([], [])
                 self._booker = Booker(Book(self._replacement(error)), self.valuer)
-                self.guarded(partial(self._carry, [one for one in baselines.values() if one]))
+                self.guarded(partial(self._carry, [*self._taken.baselines.values()]))
             else:
                 self._taken.end_attempt(succeeded=True)
                 return result

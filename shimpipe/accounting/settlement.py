@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
+from shimpipe.accounting.book import MOST_THREADS
 from shimpipe.accounting.merging import tagged
 from shimpipe.accounting.valuation import STANDARD
 from shimpipe.counts import Counts
@@ -57,6 +58,9 @@ class Taken:
     def __init__(self) -> None:
         self.committed: set[int] = set()
         self.pending: set[int] = set()
+        # Each thread's last tally in this input, for the ledger that may take a failed one's place.
+        self.baselines: dict[str, Tally] = {}
+        self.pending_baselines: dict[str, Tally] = {}
 
     def __contains__(self, key: object) -> bool:
         return hash(key) in self.pending or hash(key) in self.committed
@@ -72,4 +76,9 @@ class Taken:
     def end_attempt(self, succeeded: bool) -> None:
         if succeeded:
             self.committed |= self.pending
-        self.pending = set()
+            if len(self.baselines) > 2 * MOST_THREADS:
+                self.baselines = dict([*self.baselines.items()][-MOST_THREADS:])
+            for thread in self.pending_baselines.keys() & self.baselines.keys():
+                del self.baselines[thread]  # so that the idle ones are the first to go
+            self.baselines |= self.pending_baselines
+        self.pending, self.pending_baselines = set(), {}

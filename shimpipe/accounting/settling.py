@@ -48,6 +48,8 @@ class Settler:
         if stated and not coverage.requests:
             settlement.notes += ("duplicate",)
         booker.put_tally(tally, coverage, rest)
+        if tally.total is not None or tally.base is not None:
+            self._taken.pending_baselines[tally.thread] = tally
         if affected is not None:
             booker.reconcile_later(tally.thread, affected)
         if turns and not tally.main_only:
