@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import shutil
 import sqlite3
 import subprocess
@@ -25,11 +26,17 @@ TABLES = (
 
 def call(*arguments):
     """A command that reads no stream."""
-    stdout, stderr = io.TextIOWrapper(io.BytesIO(), "utf-8"), io.StringIO()
-    with redirect_stdout(stdout), redirect_stderr(stderr):
-        code = cli.main(list(map(str, arguments)))
-    stdout.flush()
-    return Ran(code, stdout.buffer.getvalue(), stderr.getvalue())
+    stderr, real_stdout = io.StringIO(), os.dup(1)
+    with tempfile.TemporaryFile("w+", encoding="utf-8") as stdout:
+        os.dup2(stdout.fileno(), 1)  # some commands write to the descriptor
+        try:
+            with redirect_stdout(stdout), redirect_stderr(stderr):
+                code = cli.main(list(map(str, arguments)))
+        finally:
+            os.dup2(real_stdout, 1)
+            os.close(real_stdout)
+        stdout.seek(0)
+        return Ran(code, stdout.buffer.read(), stderr.getvalue())
 
 
 class Ledger:
