@@ -83,7 +83,8 @@ def database(data):
 
 
 def meter_and_report(stream):
-    result = metered(stream, records=True)
+    with patch("shimpipe.records.follower.LAG_SECONDS", 0):  # nothing more will be written
+        result = metered(stream, records=True)
     assert b"shimpipe" in stream or result.passed_on(stream)
     with redirect_stderr(io.StringIO()):
         assert full_report("--no-state")["total"]["tokens"]["input_tokens"] >= 0
