@@ -8,17 +8,20 @@ from msgspec import json
 
 from shimpipe.accounting.book import Change, F
 from shimpipe.agents.decoding import NOT_JSON, decoder
+from shimpipe.counts import consistent
 from shimpipe.errors import LedgerError
 from shimpipe.facts import AnyFact, RecordedTurn, Request, Share, Tally
 from shimpipe.ledger import totals
 from shimpipe.ledger.database import Database, Row
 from shimpipe.ledger.location import is_postgres
 from shimpipe.ledger.schema import migrate, revision_of
+from shimpipe.ledger.shapes import WIDTH, is_well_formed
 from shimpipe.ledger.sqlite import Sqlite
 from shimpipe.ledger.totals import Profile
 from shimpipe.pricing.cost import Tariff
 
 T = TypeVar("T")
+A = TypeVar("A", bound=AnyFact)
 KINDS: dict[int, type[AnyFact]] = {0: Request, 1: RecordedTurn, 2: Tally}
 KIND_NUMBERS = {kind: number for number, kind in KINDS.items()}
 VALUES_AT_ONCE = 500
@@ -125,7 +128,7 @@ class Ledger:
             f"SELECT profile, {SUMS} FROM shimpipe_totals "
             "WHERE scope = ? AND slot >= ? AND slot < ? GROUP BY profile"
         )
-        rows = self.db.rows(sql, (totals.POOL + name, days.start, days.stop))
+        rows = self._sums(sql, totals.POOL + name, days.start, days.stop)
         return [(self.profile(row[0]).share(row[2], row[3:]), row[1]) for row in rows]
 
     def thread_sums(self, start: int, end: int) -> list[Row]:
@@ -134,8 +137,8 @@ class Ledger:
             f"SELECT scope, slot * {totals.SLOT}, profile, {', '.join(totals.COLUMNS)} "
             "FROM shimpipe_totals WHERE slot >= ? AND slot < ? AND substr(scope, 1, ?) != ?"
         )
-        return self.db.rows(
-            sql, (start // totals.SLOT, end // totals.SLOT, len(totals.POOL), totals.POOL)
+        return self._sums(
+            sql, start // totals.SLOT, end // totals.SLOT, len(totals.POOL), totals.POOL
         )
 
     def orphaned_forks(self) -> list[str]:
@@ -165,7 +168,7 @@ class Ledger:
     def _of_thread(self, thread: str, kind: type[F], rest: str, *values: int) -> list[F]:
         sql = f"SELECT body FROM shimpipe_facts WHERE thread = ? AND kind = ? {rest}"
         rows = self.db.rows(sql, (thread, KIND_NUMBERS[kind], *values))
-        return [self._decode(kind, body) for (body,) in rows]
+        return self._sound([self._decode(kind, body) for (body,) in rows])
 
     def _for_each(self, sql: str, mark: str, values: list[str]) -> Iterator[Row]:
         for start in range(0, len(values), VALUES_AT_ONCE):
@@ -173,13 +176,31 @@ class Ledger:
             yield from self.db.rows(sql.format(",".join([mark] * len(some))), some)
 
     def _decode_facts(self, rows: Iterable[Row]) -> list[AnyFact]:
-        return [self._decode(KINDS.get(row[0], Request), row[1]) for row in rows]
+        return self._sound([self._decode(KINDS.get(row[0], Request), row[1]) for row in rows])
+
+    def _sound(self, facts: list[A]) -> list[A]:
+        if not all(map(is_well_formed, facts)):
+            raise self._damaged()
+        return facts
+
+    def _sums(self, sql: str, *values: object) -> list[Row]:
+        """Each row ends in turns and counts."""
+        rows = self.db.rows(sql, values)
+        with suppress(TypeError):
+            if all(
+                row[-WIDTH - 1] >= 0 and consistent(sums := row[-WIDTH:]) is sums for row in rows
+            ):
+                return rows
+        raise self._damaged()
 
     def _decode(self, kind: type[T], body: bytes) -> T:
         try:
             return decoder(kind).decode(body)
         except (*NOT_JSON, TypeError):
-            raise LedgerError(f"the ledger {self.db.name} has a damaged entry") from None
+            raise self._damaged() from None
+
+    def _damaged(self) -> LedgerError:
+        return LedgerError(f"the ledger {self.db.name} has a damaged entry")
 
 
 def open_ledger(place: str, patient: bool = False) -> Ledger:

@@ -11,9 +11,10 @@ from shimpipe.accounting.book import Book
 from shimpipe.accounting.booking import Booker
 from shimpipe.accounting.valuation import Valuer, tariff_id
 from shimpipe.agents.decoding import BOM, LAST_MOMENT, NOT_JSON
-from shimpipe.counts import MOST_TOKENS, NOTHING, PICO, REPORTED, Counts, consistent
+from shimpipe.counts import MOST_TOKENS, PICO, REPORTED, consistent
 from shimpipe.errors import ShimpipeError
 from shimpipe.facts import EXACT, INCOMPLETE, UNKNOWN, AnyFact, RecordedTurn, Request, Tally
+from shimpipe.ledger.shapes import all_counts, is_well_formed
 from shimpipe.ledger.store import Ledger
 from shimpipe.pricing.cost import Tariff
 
@@ -131,26 +132,17 @@ def _check_tariff(tariff: Tariff) -> None:
 
 
 def _check(fact: AnyFact, tariffs: set[int]) -> None:
-    raw: list[Counts] = [share.counts for share in fact.shares]
+    if not is_well_formed(fact) or any(
+        max(map(abs, counts[:REPORTED])) > 10**3 * MOST_TOKENS for counts in all_counts(fact)
+    ):
+        raise ValueError("its counts are malformed")
     times = [fact.at, fact.seen]
-    if isinstance(fact, Request):
-        raw.append(fact.counts)
-        if len(fact.shares) != 1:
-            raise ValueError("a request has one share")
-    else:
-        if isinstance(fact, Tally):
-            if not 0 <= fact.turns <= 1:
-                raise ValueError("a tally is of one turn at most")
-            sums = [fact.total, fact.figure, fact.base, fact.floor]
-            times += [fact.clues.began, fact.clues.ended, fact.clues.during] if fact.clues else []
-        else:
-            sums = [fact.before, fact.after, fact.lined]
-            times += [fact.last, fact.process_at]
-        raw += [counts for totals in sums for counts in (totals or {}).values()]
-        raw += [sample.counts for sample in (fact.samples or {}).values()]
-    for counts in raw:
-        if len(counts) != len(NOTHING) or max(map(abs, counts[:REPORTED])) > 10**3 * MOST_TOKENS:
-            raise ValueError("its counts are malformed")
+    if isinstance(fact, RecordedTurn):
+        times += [fact.last, fact.process_at]
+    elif isinstance(fact, Tally):
+        times += [fact.clues.began, fact.clues.ended, fact.clues.during] if fact.clues else []
+        if not 0 <= fact.turns <= 1:
+            raise ValueError("a tally is of one turn at most")
     for share in fact.shares:
         sane = 0 <= share.turns <= 1 and share.counts[REPORTED] <= 10**6 * PICO
         sane = sane and share.gap in (EXACT, INCOMPLETE, UNKNOWN)

@@ -14,6 +14,7 @@ from pathlib import Path
 from shimpipe import Meter, cli
 from tests.driving import COMMAND, GOLDEN, Ran, annotations, shimpipe
 
+FROZEN = Path(__file__).with_name("format-1")
 MODEL = "gpt-6.2-sol"
 TABLES = (
     "shimpipe_meta",

@@ -4,13 +4,10 @@ It holds codex/resume and claude/subagent with their records, in the pool `team`
 streams alone, gemini/routed and the first run of claude/resume.
 """
 
-from pathlib import Path
-
 import pytest
 
-from tests.ledger.ledgers import add_records, as_billed, billed, entries, increments, runs
+from tests.ledger.ledgers import FROZEN, add_records, as_billed, billed, entries, increments, runs
 
-FROZEN = Path(__file__).with_name("format-1")
 POOLED = ("codex/resume", "claude/subagent")
 FIRST_RUN = runs("claude/resume")[0]["bill"]
 

@@ -9,7 +9,7 @@ import pytest
 from shimpipe.ledger import sqlite
 from tests.codex_lines import codex_run, thread_id
 from tests.driving import annotations
-from tests.ledger.ledgers import Ledger, increments
+from tests.ledger.ledgers import FROZEN, Ledger, add_records, increments, runs
 
 TWO_RUNS = codex_run(1000) + codex_run(2500)
 
@@ -71,6 +71,26 @@ def test_damaged_rows_are_an_error_and_stay_as_they_are(ledger, damage):
     assert "damaged" in ran.stderr
     assert b'"end"' not in ran.stdout
     assert ledger.contents() == before
+
+
+@pytest.mark.parametrize("damage", ["input = -1", "cache_read = input + 1", "turns = -1"])
+def test_sums_that_cannot_be_true_leave_the_pool_unproven(ledger, damage):
+    ledger.merge((FROZEN / "export.jsonl").read_bytes())
+    ledger.sql(f"UPDATE shimpipe_totals SET {damage}")
+    assert ledger.call("check", "--budget", "team", "--max-tokens", "1M").code == 4
+    assert "damaged entry" in ledger.call("report").stderr
+
+
+@pytest.mark.parametrize("flip", [(b'"shares"', b'"sharez"'), (b",0,0]", b",100]")], ids=str)
+def test_a_flipped_byte_in_an_entry_does_not_stop_the_stream(new_file, home, flip):
+    ledger = new_file()
+    add_records(home, "codex/resume")
+    ledger.report()
+    Path(ledger.state).write_bytes(Path(ledger.state).read_bytes().replace(*flip))
+    run = runs("codex/resume")[1]
+    with pytest.warns(UserWarning, match="damaged entry"):
+        shown = ledger.feed(run["stream"], records=True)
+    assert increments(shown) == [run["bill"][0]["input_tokens"]]
 
 
 def test_a_damaged_baseline_is_not_taken_for_zero(ledger):
