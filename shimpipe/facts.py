@@ -13,7 +13,7 @@ from shimpipe.counts import NOTHING, Counts, Totals
 Labels = tuple[tuple[str, str], ...]
 
 # Who stated a request; the higher rank wins.
-PLACEHOLDER, STREAMED, COPIED, RECORDED = range(4)
+PLACEHOLDER, STREAMED, COPIED, RECORDED, CORRECTED = range(5)
 # How a share falls short of the truth.
 EXACT, INCOMPLETE, UNKNOWN = "", "incomplete", "unknown"
 # How a turn ended.

@@ -102,9 +102,15 @@ def _as_first_seen(tally: Tally, stored: Tally) -> None:
 def _with_recorded_baseline(turns: list[RecordedTurn], last: Tally | None) -> Tally | None:
     """Records advance the baseline too. A turn that is still open may be this very one."""
     for turn in reversed(turns):
-        if last is not None and turn.last <= last.at:
+        if last is not None and turn.last <= last.at and not _carries_on(turn, last):
             break
         total = turn.before if turn.status == OPEN else turn.after
         if total is not None:
             return Tally("", turn.thread, turn.last, total=total, lane=last.lane if last else 0)
     return last
+
+
+def _carries_on(turn: RecordedTurn, last: Tally) -> bool:
+    """A saved stream has no dates, so one with dates that is fed after it seems the older."""
+    grew = last.total is not None and size(turn.after or {}) > size(last.total)
+    return grew and turn.streamed and turn.seen >= last.seen

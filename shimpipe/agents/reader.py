@@ -62,6 +62,10 @@ class Reader(Struct, dict=True, omit_defaults=True):
     def is_quiet(self) -> re.Pattern[bytes]:
         return self.quiet
 
+    def may_correct(self) -> bool:
+        """True while a later line may change the price of a request that it has stated."""
+        return False
+
     def read_block(self, block: bytes) -> "Reader":
         """Whole lines. Gives the reader that is to take the next block."""
         reader, start, find, quiet = self, 0, block.find, self.is_quiet().match
@@ -158,13 +162,10 @@ class RecordLines(Dialect):
         self.reader = reader
 
     def read(self, kind: str, event: bytes) -> Report | None:
-        self.reader = self.reader.read_line(event)
-        closed = self.reader.turn is not None and self.reader.turn.key in self.reader.turns
-        if self.reader.requests or (
-            closed and self.reader.turn and self.reader.turn.lined is not None
-        ):
-            return self._report()
-        return None
+        self.reader = reader = self.reader.read_line(event)
+        turn = reader.turn
+        closed = turn is not None and turn.key in reader.turns and turn.lined is not None
+        return self._report() if (reader.requests or closed) and not reader.may_correct() else None
 
     def torn(self, line: bytes) -> None:
         if self.reader.usage_word in line:
@@ -172,7 +173,7 @@ class RecordLines(Dialect):
             self.abandoned.append(self._report())
 
     def finish(self) -> list[Report]:
-        return [self._report()] if self.reader.turns else []
+        return [self._report()] if self.reader.turns or self.reader.requests else []
 
     def _report(self) -> Report:
         turns, requests = self.reader.drain()

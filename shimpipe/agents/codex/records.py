@@ -7,69 +7,34 @@ that describe the same requests. Forks and subagents may begin with a copy of th
 import re
 from typing import Self
 
-from msgspec import UNSET, Raw, Struct, UnsetType, field
+from msgspec import Struct, structs
 
 from shimpipe.accounting.increments import request_step
 from shimpipe.agents import reader
 from shimpipe.agents.codex import layout
-from shimpipe.agents.codex.usage import Usage, created_at, request_key
-from shimpipe.agents.decoding import Name, decoder, moment, speed_of
+from shimpipe.agents.codex.lines import QUIET_OLDER, QUIET_RECENT, Info, Line, Payload
+from shimpipe.agents.codex.usage import created_at, request_key
+from shimpipe.agents.decoding import decoder, moment, speed_of
 from shimpipe.counts import NOTHING, Counts, minus, size
-from shimpipe.facts import COMPLETED, FAILED, OPEN, RecordedTurn, Request, scoped
+from shimpipe.facts import COMPLETED, CORRECTED, FAILED, OPEN, RecordedTurn, Request, scoped
 
-HEAD = rb'\{"timestamp":"[^"]*+",(?:"ordinal":\d++,)?"type":"'
-BULK = (
-    rb'(?:world_state|compacted|event_msg","payload":\{"type":"(?:agent_reasoning|exec_|'
-    rb'item_completed","thread_id":"[^"]*+","turn_id":"[^"]*+","item":\{"type":"(?!SubA|Collab))'
-)
-QUIET_RECENT = re.compile(HEAD + BULK + rb"|response_item)")
-# Older releases name a subagent only in the output of the call that started it.
-QUIET_OLDER = re.compile(
-    HEAD + BULK + rb'|response_item(?!.{0,160}?(?:"spawn_agent"|agent_id\\")))'
-)
 SPAWNED = re.compile(rb'agent_id\\": ?\\"([\w-]{1,64})')
 PARENT = re.compile(rb'"parent_thread_id": ?"([^"\\]{1,200})"')
 MOST_ANCESTORS = 16
+MOST_EARLY_REQUESTS = 4
 
 
-class Info(Struct, gc=False):
-    total_token_usage: Usage | None = None
-    last_token_usage: Usage | None = None
+class Context(Struct, array_like=True):
+    """What a turn ran with."""
 
+    model: str | None
+    window: int
+    comp_hash: str | None
 
-class Settings(Struct, gc=False):
-    model: Name | None = None
-    service_tier: Name | UnsetType | None = UNSET
-
-
-class Item(Struct, gc=False):
-    agent_thread_id: Name | None = None
-    receiver_thread_ids: tuple[Name, ...] = ()
-
-
-class Payload(Settings, gc=False):
-    type: str = ""
-    id: Name | None = None
-    session_id: Name | None = None
-    thread_id: Name | None = None
-    turn_id: Name | None = None
-    response_id: Name | None = None
-    forked_from_id: Name | None = None
-    parent_thread_id: Name | None = None
-    new_thread_id: Name | None = None
-    cwd: Name | None = None
-    source: Raw = Raw()
-    usage: Usage | None = None
-    info: Info | None = None
-    thread_settings: Settings | None = None
-    item: Item | None = None
-    error: Raw = Raw(b"null")
-
-
-class Line(Struct, gc=False):
-    type: str = ""
-    timestamp: str | None = None
-    payload: Payload = field(default_factory=Payload)
+    def compacts_for(self, following: "Context") -> bool:
+        """Whether this model, and not the next, compacts the history at a switch between them."""
+        incompatible = len({self.comp_hash, following.comp_hash} - {None}) == 2
+        return incompatible or 0 < following.window < self.window
 
 
 class Reader(reader.Reader, omit_defaults=True):
@@ -81,6 +46,7 @@ class Reader(reader.Reader, omit_defaults=True):
     recent_format: bool = False
     parent: str = ""  # of a fork or a subagent
     is_subagent: bool = False
+    inherits: bool = False  # its history, and so its total, is in its parent's file
     depth: int = 0
     may_be_copy: bool = False  # until the first request of its own
     in_copied_turn: bool = False
@@ -95,6 +61,9 @@ class Reader(reader.Reader, omit_defaults=True):
     responses: list[str] = []
     recorded: dict[str, int] = {}
     counted: dict[str, int] = {}
+    window: int = 0
+    context: Context | None = None
+    early: list[Request] | None = None  # of this turn, until its `turn_context`
 
     def begin(self, disk: reader.Disk | None, undated: int) -> None:
         super().begin(disk, undated)
@@ -106,6 +75,9 @@ class Reader(reader.Reader, omit_defaults=True):
 
     def is_quiet(self) -> re.Pattern[bytes]:
         return QUIET_RECENT if self.recent_format else QUIET_OLDER
+
+    def may_correct(self) -> bool:
+        return bool(self.early and self.context)
 
     def read(self, line: bytes) -> None:
         event = self._decode(line)
@@ -128,9 +100,12 @@ class Reader(reader.Reader, omit_defaults=True):
             self.model = settings.model or self.model
             if body.thread_settings or settings.service_tier:
                 self.speed = speed_of(settings.service_tier or None)
+            if kind == "turn_context":
+                self._enter(Context(self.model, self.window, body.comp_hash))
         elif kind == "task_started" or (kind == "user_message" and not self.has_task_events):
             self.has_task_events |= kind == "task_started"
             self._begin_turn(body.turn_id, event.timestamp)
+            self.window, self.early = body.model_context_window or 0, []
         elif kind in ("task_complete", "turn_aborted", "error", "agent_message"):
             self._end_turn(kind, body, event.timestamp)
         elif not self.in_copied_turn:
@@ -170,6 +145,7 @@ class Reader(reader.Reader, omit_defaults=True):
         self.id, self.project = body.id or layout.thread_of(self.path) or "?", body.cwd
         self.parent, self.is_subagent = spawner or body.forked_from_id or "", bool(spawner)
         self.may_be_copy, self.recent_format = bool(self.parent), body.session_id is not None
+        self.inherits = bytes(body.history_base) != b"null"
         self.began, self.thread = moment(stamp), scoped("codex", spawner or self.id)
         if spawner and body.session_id not in (None, self.id):
             self.thread = scoped("codex", body.session_id or "")
@@ -200,7 +176,21 @@ class Reader(reader.Reader, omit_defaults=True):
         else:
             self.prompted = at
 
+    def _enter(self, context: Context) -> None:
+        """A compaction before a switch goes to either model, whichever its lines name."""
+        previous = self.context
+        if self.early and previous is None and self.parent:
+            previous = self._read_parent().context
+        if self.early and previous is not None and previous.model != context.model:
+            model = previous.model if previous.compacts_for(context) else context.model
+            for request in self.early:
+                corrected = structs.replace(request, model=model, rank=CORRECTED, shares=())
+                self.requests[request.key] = corrected
+        self.context, self.early = context, None
+
     def _end_turn(self, kind: str, body: Payload, stamp: str | None) -> None:
+        if kind in ("task_complete", "turn_aborted"):
+            self.early = None
         if (turn := self.turn) is None or (kind == "agent_message" and self.has_task_events):
             return
         if kind == "error" or bytes(body.error) != b"null":
@@ -248,12 +238,20 @@ class Reader(reader.Reader, omit_defaults=True):
             return
         elif lost_in and lost_in != self.turn_id:  # the step may be that turn's, wholly or in part
             super().lose(line)
+        elif previous is None and self._is_inherited(total):
+            step = NOTHING
         elif any(step):
             self._request(step, stamp, self.counted, self.model, lump=step != last)
         if self.turn is not None:
             if self.turn.before is None:
                 self.turn.before = {"": minus(total, step)}
             self.touch(self.turn, self.advance(stamp)).after = {"": total}
+
+    def _is_inherited(self, total: Counts) -> bool:
+        """A fork's first turn may begin by restating its parent's last request."""
+        if self.inherits or not self.parent or self.is_subagent:
+            return self.inherits
+        return total in (self._read_parent().totals or ())
 
     def _is_copy(self, total: Counts, stamp: str | None) -> bool:
         if not self.may_be_copy:
@@ -275,6 +273,8 @@ class Reader(reader.Reader, omit_defaults=True):
         key = request_key(self.id, self.turn_id, counts, seen)
         request = Request(key, self.thread, self.advance(stamp), self.project, model=model)
         request.counts, request.speed, request.lump = counts, self.speed, lump
+        if self.early is not None and len(self.early) < MOST_EARLY_REQUESTS:
+            self.early.append(request)
         if self.is_subagent:
             request.main = False
             self.state(request)
