@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from shimpipe import agents
 from shimpipe.accounting.booking import Booker
-from shimpipe.facts import scoped, split_thread
+from shimpipe.facts import Request, scoped, split_thread
 from shimpipe.records.disk import LocalDisk
 from shimpipe.records.finder import Finder
 
@@ -45,23 +45,34 @@ class Follower:
         behind: Callable[[], bool] | None,
     ) -> bool:
         grew = self._read_thread(booker, thread, subagents)
-        if (
-            behind is None
-            or thread in self._unreadable
-            or (thread in self._waited_in_vain and not grew)
-        ):
-            return grew
+        if behind is not None and thread not in self._unreadable:
+            if grew or thread not in self._waited_in_vain:
+                self._wait(booker, thread, subagents, behind)
+            self._read_parent(booker, thread)
+        return grew
+
+    def _wait(
+        self, booker: Booker, thread: str, subagents: tuple[str, ...], behind: Callable[[], bool]
+    ) -> None:
         self._waited_in_vain.discard(thread)
         deadline = time.monotonic() + LAG_SECONDS
         while behind():
             while not self._read_thread(booker, thread, subagents):
                 if time.monotonic() > deadline:
                     self._waited_in_vain.add(thread)
-                    return grew
+                    return
                 time.sleep(PAUSE_SECONDS)
             if time.monotonic() > deadline:
-                break
-        return grew
+                return
+
+    def _read_parent(self, booker: Booker, thread: str) -> None:
+        """A fork starts from the total that its parent saved on exit, after we last read it."""
+        with booker.book.transaction():
+            turns = booker.book.timeline(thread).turns
+            key = turns[-1].origin if turns else None
+            origin = booker.book.get(key, Request) if key else None
+        if origin is not None and origin.thread != thread:
+            self._read_thread(booker, origin.thread, ())
 
     def _read_thread(self, booker: Booker, thread: str, subagents: tuple[str, ...]) -> bool:
         from shimpipe.records.intake import commit, stored_cursor
