@@ -17,7 +17,20 @@ from tests.driving import COMMAND, annotations
 from tests.golden.bills import EXACT, billed, judge, reported
 from tests.live import sandbox
 from tests.live.stage import Stage
-from tests.live.steps import CODEX, COPILOT, FLASH, OPENCODE, SAY, SONNET, run
+from tests.live.steps import (
+    CLAUDE_AWAITED_SUBAGENT,
+    CODEX,
+    COPILOT,
+    COPILOT_SUBAGENT,
+    FLASH,
+    GEMINI_SUBAGENT,
+    OPENCODE,
+    OPENCODE_SUBAGENT,
+    SAY,
+    SONNET,
+    codex_subagent,
+    run,
+)
 
 # How to start a thread, and how to resume it.
 AGENTS = {
@@ -30,21 +43,27 @@ AGENTS = {
 POOLS = (("codex", "claude", "gemini", "copilot"), ("codex", "codex", "claude", "opencode"))
 REQUESTS, CROSSING, POOL_CROSSING = 31, 5, 40
 USAGE = {"input_tokens": 29_000, "output_tokens": 1000}
-# By request number. Each variant leaves something for shimpipe to end.
-TOOLS = {
-    "background": {2: "setsid nohup sleep 300 > /dev/null 2>&1 &"},
-    "long": {CROSSING: "echo start; sleep 20"},
+# The steps that differ from a quick shell command, by request number.
+BACKGROUND = {2: {"shell": "setsid nohup sleep 300 > /dev/null 2>&1 &"}}
+LONG_TOOL = {CROSSING: {"shell": "echo start; sleep 20"}}
+SPAWN, _, AWAIT, _ = codex_subagent()
+SUBAGENT = {
+    "codex": {1: SPAWN, 2: {"when": "SUBTASK", "shell": "true"}, 3: AWAIT},
+    "claude": {1: CLAUDE_AWAITED_SUBAGENT[0]},
+    "gemini": {1: GEMINI_SUBAGENT[0]},
+    "opencode": {1: OPENCODE_SUBAGENT[0]},
+    "copilot": {1: COPILOT_SUBAGENT[0]},
 }
 OVER_BUDGET = 3
 HEAD = """\
-| Agents | Shell tool | Billed past the crossing | Stopped after | Exit | Left alive | \
+| Agents | Work | Billed past the crossing | Stopped after | Exit | Left alive | \
 Total is the bill | Resumes |
 |---|---|---|---|---|---|---|---|"""
 
 
-def steps(count, tools):
+def steps(count, special):
     """Each command differs, or Gemini would take them for a loop."""
-    calls = [{"shell": tools.get(n, f"echo step {n}")} for n in range(1, count)]
+    calls = [special.get(n, {"shell": f"echo step {n}"}) for n in range(1, count)]
     return [{**step, "delay": 0.5, "usage": USAGE} for step in (*calls, SAY)]
 
 
@@ -80,12 +99,12 @@ def resumes(stage, cli, thread):
     return threads == {thread} and not resumed.run["exit_code"] and judge(resumed).grade == EXACT
 
 
-def check(clis, tool):
+def check(clis, work, special):
     """Prints a row of the table. True if the budget held."""
     alone = len(clis) == 1
     crossing = CROSSING if alone else POOL_CROSSING
     with Stage() as stage:
-        stage.script(steps(REQUESTS * len(clis), TOOLS[tool]))
+        stage.script(steps(REQUESTS * len(clis), special))
         ended, seconds = race(stage, clis, crossing, [] if alone else ["--budget", "pool"])
         left = sandbox.strays()
         time.sleep(1.5)  # a request in flight would be answered by now
@@ -97,7 +116,7 @@ def check(clis, tool):
     past = len(bill) - crossing
     cells = [
         ", ".join(clis),
-        tool,
+        work,
         f"{past} of {REQUESTS * len(clis) - crossing}",
         f"{seconds:.2f} s",
         ", ".join(map(str, codes)),
@@ -106,7 +125,8 @@ def check(clis, tool):
         "-" if not alone else "yes" if resumed else "NO",
     ]
     print("|", " | ".join(map(str, cells)), "|", flush=True)
-    stopped = 0 <= past < len(clis) and set(codes) == {OVER_BUDGET}  # each other has one in flight
+    at_work = len(clis)  # each but the one that crossed may have a request in flight
+    stopped = 0 <= past < at_work and set(codes) == {OVER_BUDGET}
     return stopped and not left and is_bill and resumed == alone
 
 
@@ -115,12 +135,15 @@ def main():
     parser.add_argument("only", nargs="?", default="*", choices=[*AGENTS, "pool", "*"])
     only = parser.parse_args().only
     sandbox.isolate()
-    rows = [((cli,), tool) for cli in fnmatch.filter(AGENTS, only) for tool in TOOLS]
-    rows += [(clis, "background") for clis in POOLS if only in ("pool", "*")]
+    rows = []
+    for cli in fnmatch.filter(AGENTS, only):
+        works = {"background job": BACKGROUND, "20 s tool": LONG_TOOL, "subagent": SUBAGENT[cli]}
+        rows += [((cli,), *work) for work in works.items()]
+    rows += [(clis, "background job", BACKGROUND) for clis in POOLS if only in ("pool", "*")]
     print(HEAD, flush=True)
     failed = [row for row in rows if not check(*row)]
-    for clis, tool in failed:
-        print(f"did not hold: {', '.join(clis)} ({tool})")
+    for clis, work, _ in failed:
+        print(f"did not hold: {', '.join(clis)} ({work})")
     return 1 if failed else 0
 
 

@@ -2,6 +2,7 @@
 
 from tests.live.steps import (
     CLAUDE,
+    CLAUDE_AWAITED_SUBAGENT,
     CLAUDE_SUBAGENT,
     CODEX,
     COPILOT,
@@ -10,6 +11,7 @@ from tests.live.steps import (
     FIRST_THREAD,
     FLASH,
     GEMINI,
+    GEMINI_SUBAGENT,
     HANG,
     OPENCODE,
     OPENCODE_SUBAGENT,
@@ -19,7 +21,6 @@ from tests.live.steps import (
     WORK,
     app_server,
     codex_subagent,
-    delegating,
     prompt_of,
     run,
 )
@@ -35,9 +36,17 @@ def killed(command, steps, **marks):
     return run(command, [*steps, HANG], kill_after=len(steps), hidden=True, **marks)
 
 
-def with_long_subagent(steps, tokens):
+def in_subagent(steps, **change):
+    return [{**step, **change} if "when" in step else step for step in steps]
+
+
+def slow_subagent_and_fork(**marks):
+    """The subagent works in the background, and ends after the main answer."""
+    steps = in_subagent(CLAUDE_SUBAGENT, delay=1)
     return [
-        {**step, "usage": {"input_tokens": tokens}} if "when" in step else step for step in steps
+        run(f"{SONNET} one", steps),
+        run(f"{SONNET} -c --fork-session two", steps, **marks),
+        run(f"{SONNET} -c three", WORK),
     ]
 
 
@@ -53,9 +62,9 @@ MIXED = {
         run(f"{CODEX} fork {FIRST_THREAD} three", WORK, hidden=True),
     ],
     "codex/failed+fast": [
-        run(f"{CODEX} one", WORK),
-        run(f"{FAST} resume --last two", [SHELL, FAIL], hidden=True),
-        run(f"{RESUME} three", WORK, hidden=True),
+        run(f"{FAST} one", [SHELL, FAIL], hidden=True),
+        run(f"{RESUME} two", WORK, hidden=True),
+        run(f"{RESUME} -c service_tier=default three", WORK),
     ],
     "codex/failed-twice": [
         run(f"{CODEX} one", [SAY]),
@@ -64,12 +73,18 @@ MIXED = {
         run(f"{RESUME} three", [SAY], hidden=True),
     ],
     "codex/compaction+killed": [
-        run(f"{COMPACTING} one", [prompt_of(60_000), SHELL, HANG], kill_after=3, hidden=True),
+        run(f"{COMPACTING} one", [prompt_of(60_000), SAY, SHELL, HANG], kill_after=3, hidden=True),
         run(f"{RESUME} two", WORK, hidden=True),
     ],
     "codex/subagent+long-context": [
-        run(f"{CODEX} one", with_long_subagent(LUNA_SUBAGENT, 300_000), hidden=True),
+        run(
+            f"{CODEX} one", in_subagent(LUNA_SUBAGENT, usage={"input_tokens": 300_000}), hidden=True
+        ),
         run(f"{RESUME} two", WORK),
+    ],
+    "codex/unawaited-subagent+resume": [
+        run(f"{CODEX} one", [*LUNA_SUBAGENT[:2], {**SAY, "delay": 1.5}], hidden=True),
+        run(f"{CODEX} resume {FIRST_THREAD} two", WORK),
     ],
     "codex/subagent+killed": [
         killed(f"{CODEX} one", LUNA_SUBAGENT[:-1]),
@@ -77,8 +92,13 @@ MIXED = {
     ],
     "codex/overflow+model-switch+fork": [
         run(f"{CODEX} one", [SHELL, {"fail": "overflow"}], hidden=True),
-        run(f"{FAST} -m gpt-6-luna resume --last two", WORK, hidden=True),
+        run(f"{CODEX} -m gpt-6-luna resume --last two", WORK, hidden=True),
         run(f"{CODEX} fork {FIRST_THREAD} three", WORK, hidden=True),
+    ],
+    "codex/model-switch+compaction": [
+        run(f"{CODEX} one", WORK),
+        run(f"{CODEX} -m gpt-5.5 resume --last two", [SAY, *WORK]),
+        run(f"{CODEX} -m gpt-6-luna resume --last three", [SAY, *WORK]),
     ],
     "codex/exec+app-server": [
         run(f"{CODEX} one", WORK),
@@ -113,20 +133,22 @@ MIXED = {
         run(f"{SONNET} -c three", WORK),
     ],
     "claude/subagent+long-context": [
-        run(f"{SONNET} one", with_long_subagent(CLAUDE_SUBAGENT, 150_000), tiered=True),
+        run(
+            f"{SONNET} one",
+            in_subagent(CLAUDE_SUBAGENT, usage={"input_tokens": 150_000}),
+            tiered=True,
+        ),
     ],
     "claude/subagent+killed": [
         killed(
             f"{SONNET} one",
-            delegating("Agent", subagent_type="general-purpose", run_in_background=False)[:-1],
+            CLAUDE_AWAITED_SUBAGENT[:-1],
         ),
         run(f"{SONNET} -c two", WORK),
     ],
-    "claude/fork+subagent@2.1.280": [
-        run(f"{SONNET} one", WORK),
-        run(f"{SONNET} -c --fork-session two", CLAUDE_SUBAGENT, hidden=True),
-        run(f"{SONNET} -c three", WORK),
-    ],
+    "claude/slow-subagent+fork": slow_subagent_and_fork(),
+    "claude/slow-subagent+fork@2.1.280": slow_subagent_and_fork(hidden=True),
+    "claude/slow-subagent+fork@2.1.200": slow_subagent_and_fork(),
     "gemini/killed+resume": [
         killed(f"{FLASH} -p one", [SHELL, {"shell": "ls"}]),
         run(f"{FLASH} -r latest -p two", WORK),
@@ -138,11 +160,7 @@ MIXED = {
     "gemini/subagent+resume": [
         run(
             f"{FLASH} -p one",
-            [
-                {"tool": "invoke_agent", "args": {"agent_name": "generalist", "prompt": "SUBTASK"}},
-                {"tool": "complete_task", "args": {"result": "Nothing found."}},
-                SAY,
-            ],
+            GEMINI_SUBAGENT,
         ),
         run(f"{FLASH} -r latest -p two", WORK),
     ],

@@ -12,18 +12,20 @@ from tests.live.stage import Stage
 
 
 def score(name, runs, blind, seed):
-    """Yields a grade and its reason for each run, and for the report if that is wrong."""
+    """Yields a grade and its reason for each run, and for the report unless that is exact."""
     with Stage(seed, name) as stage:
         played = []
         for run in runs:
             options = ["--no-records", *["--fresh"] * (not played)] if blind else []
             live = {**run, "ambiguous": False}  # a live turn is known by when it began
             played.append(stage.play(live, None if run.get("unmetered") else options))
-        report = reported(stage.report())
+        report = stage.report()
     for verdict in judge_all([one for one in played if not one.run.get("unmetered")], blind):
         yield verdict.grade, f"{verdict.run['command']}: {verdict.detail}"
-    if report != (bill := billed(whole_bill(one.run for one in played))):
-        yield WRONG, f"report: got {report}; bill {bill}"
+    bill = billed(whole_bill(one.run for one in played))
+    if reported(report) != bill:
+        only_unsure = blind and reported({**report, "complete": True}) == bill
+        yield FLAGGED if only_unsure else WRONG, f"report: got {reported(report)}; bill {bill}"
 
 
 def main():

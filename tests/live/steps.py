@@ -67,3 +67,11 @@ def delegating(tool, **args):
 CLAUDE_SUBAGENT = delegating("Agent", subagent_type="general-purpose", model="haiku")
 OPENCODE_SUBAGENT = delegating("task", subagent_type="general")
 COPILOT_SUBAGENT = delegating("task", name="look", agent_type="general-purpose", mode="sync")
+CLAUDE_AWAITED_SUBAGENT = delegating(
+    "Agent", subagent_type="general-purpose", run_in_background=False
+)
+GEMINI_SUBAGENT = [
+    {"tool": "invoke_agent", "args": {"agent_name": "generalist", "prompt": "SUBTASK"}},
+    {"tool": "complete_task", "args": {"result": "Nothing found."}},
+    SAY,
+]
