@@ -201,7 +201,9 @@ class Stream(Dialect):
             result.result_index or not (session.announced or alone)
         ):
             # After /clear a total can be higher than before, by less than this turn used.
-            cleared = step and report.main and not fits(report.main, summed(step.values()))
+            # It does not move at all between results that waited for a background subagent.
+            grown = summed(step.values()) if step and size(step) else None
+            cleared = grown and report.main and not fits(report.main, grown)
             if result.result_index != 0 and not cleared:
                 report.previous = session.previous
         elif alone or (session.carries is False and (step is None or seen == whole[INPUT])):
