@@ -23,11 +23,13 @@ def main(argv: list[str]) -> int:
         return 130
     except BrokenPipeError:
         return 0
-    except (ShimpipeError, OSError, MemoryError) as error:
+    except Exception as error:
         from shimpipe.ledger.location import without_password
         from shimpipe.terminal import say
 
-        say(without_password(str(error)) or "out of memory")
+        expected = isinstance(error, ShimpipeError | OSError)
+        text = str(error) if expected else f"internal error: {error!r}"
+        say("out of memory" if isinstance(error, MemoryError) else without_password(text))
         return 2 if isinstance(error, UsageError) else 1
     return status
 

@@ -51,10 +51,10 @@ class Router:
     def finish(self) -> list[Report]:
         return [report for dialect in self._dialects.values() for report in dialect.finish()]
 
-    def notice(self, note: str) -> Report:
+    def notice(self, note: str, known: bool = True) -> Report:
         """A report with no counts, of no thread."""
         thread = f"{self.provider or 'unknown'}:?"
-        return Report(Tally("", thread, 0, figure={}, notes=(note,), turns=0))
+        return Report(Tally("", thread, 0, figure={} if known else None, notes=(note,), turns=0))
 
     def _choose(self, kind: str, fields: Fields) -> bool:
         for provider in self._order:

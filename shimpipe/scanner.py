@@ -13,6 +13,7 @@ from shimpipe.splice import KEY, objects
 
 LARGE = 8192  # from this size on, a view of a chunk is cheaper than a copy
 LEADING = b" \t\r" + BOM
+UTF_16_EVENTS = (b"\xff\xfe{\0", b"\xfe\xff\0{")
 
 
 class Slot(Struct, gc=False):
@@ -35,6 +36,7 @@ class Scanner:
         self._passing = 0  # the length so far of a line that goes out unread
         self._document = bytearray()
         self._indent = self._sent = 0
+        self._saw_utf_16 = False
 
     def feed(self, chunk: bytes) -> list[Piece]:
         out: list[Piece] = []
@@ -57,7 +59,10 @@ class Scanner:
         out: list[Piece] = []
         self._end_line(out)
         self._drop_document(out)
-        return out + [Slot(b"", report) for report in self.router.finish()]
+        reports = self.router.finish()
+        if self._saw_utf_16 and self.router.saw_json:  # else nothing is metered, and it says so
+            reports.append(self.router.notice("utf_16", known=False))
+        return out + [Slot(b"", report) for report in reports]
 
     @property
     def between_lines(self) -> bool:
@@ -115,6 +120,7 @@ class Scanner:
                 return self._with_abandoned(self._event(line))
             except NotAnObject:
                 pass
+        self._saw_utf_16 |= line.startswith(UTF_16_EVENTS)
         return self._several(line) if text.startswith((b"{", b"[")) else None
 
     def _event(self, event: bytes, sent: int = 0) -> Piece:

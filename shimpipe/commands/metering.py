@@ -15,6 +15,7 @@ from shimpipe.display import wording
 from shimpipe.errors import UsageError
 from shimpipe.ledger.sqlite import MEMORY
 from shimpipe.options import spelled
+from shimpipe.pricing.entry import SPEEDS
 from shimpipe.pump import Output
 from shimpipe.session import Session, valuer_for
 from shimpipe.terminal import say
@@ -22,7 +23,6 @@ from shimpipe.wire import Annotation, Verdict
 
 POLL_SECONDS = 0.08
 MOST_EXPLANATIONS = 3
-SPEEDS = ("standard", "fast", "ultrafast", "flex")
 
 
 class Metering:

@@ -15,6 +15,7 @@ WHY_UNKNOWN = {
     "turn_failed": "a failed turn prints no usage, and its records were not found",
     "unreadable": "its usage event could not be read",
     "unfinished": "the input ended inside the turn, and its records were not found",
+    "utf_16": "part of the input is UTF-16; convert it to UTF-8",
     "no_usage": "the CLI printed no counts, and its records were not found",
 }
 WHAT_WOULD_SETTLE = {

@@ -10,6 +10,7 @@ from msgspec import Struct
 from shimpipe import agents
 from shimpipe.accounting.book import Book
 from shimpipe.accounting.booking import Booker
+from shimpipe.errors import ShimpipeError
 from shimpipe.ledger.store import Ledger, open_ledger
 from shimpipe.price_files import load_table
 from shimpipe.records.disk import LocalDisk
@@ -84,7 +85,7 @@ def perform(task: Task, booker: Booker) -> Problems:
 
 def in_parallel(found: Survey, place: str, prices: str | None) -> Iterator[Problems]:
     """Each worker has its own connection. No connection may be open when this is called."""
-    from concurrent.futures import ProcessPoolExecutor
+    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 
     quiet: Callable[..., object] = signal.signal
     pool = ProcessPoolExecutor(
@@ -92,6 +93,10 @@ def in_parallel(found: Survey, place: str, prices: str | None) -> Iterator[Probl
     )
     try:
         yield from pool.map(partial(_perform_in_worker, place, prices), found.tasks)
+    except BrokenExecutor:
+        raise ShimpipeError(
+            "a process that read records was killed; run the report again"
+        ) from None
     finally:
         pool.shutdown(cancel_futures=True)
 
