@@ -78,7 +78,7 @@ def judge(metered, blind=False, owed=()):
         if sure and got == tokens and usd_right:
             return Verdict(run, EXACT)
     below = all(0 <= count <= cap for count, cap in zip(got, with_owed[0], strict=True))
-    may_flag = run.get("ambiguous") or (blind and run.get("hidden"))
+    may_flag = run.get("ambiguous") or run.get("lost") or (blind and run.get("hidden"))
     if may_flag and not sure and below and 0 <= least <= with_owed[1]:
         return Verdict(run, FLAGGED, "a lower bound" if any(got) else "unknown")
     return Verdict(run, WRONG, f"got {got} ${least} {sure=} {priced=}; bill {own[0]} ${own[1]}")

@@ -111,9 +111,13 @@ def check(clis, work, special):
         bill, codes = stage.server.bill, [code for code, _ in ended]
         notes = [note for _, output in ended for note in annotations(output)]
         annotated = [{**n["tokens"], "usd": n["cost"]["total_usd"]} for n in notes if n["cost"]]
-        is_bill = billed(annotated) == billed(bill) == reported(stage.report("--no-records"))
+        report = stage.report("--no-records")
         resumed = alone and bool(notes) and resumes(stage, clis[0], notes[-1]["thread_id"])
     past = len(bill) - crossing
+    # opencode reports a request when its tools end: never, if it started the stopped subagent.
+    lost = int(clis == ("opencode",) and work == "subagent")
+    is_bill = billed(annotated) == billed(bill[lost:]) == reported({**report, "complete": True})
+    is_bill &= report["complete"] == all(note["complete"] for note in notes) == (not lost)
     cells = [
         ", ".join(clis),
         work,
@@ -121,12 +125,12 @@ def check(clis, work, special):
         f"{seconds:.2f} s",
         ", ".join(map(str, codes)),
         len(left),
-        "yes" if is_bill else "NO",
+        "NO" if not is_bill else "flagged, one request short" if lost else "yes",
         "-" if not alone else "yes" if resumed else "NO",
     ]
     print("|", " | ".join(map(str, cells)), "|", flush=True)
     at_work = len(clis)  # each but the one that crossed may have a request in flight
-    stopped = 0 <= past < at_work and set(codes) == {OVER_BUDGET}
+    stopped = 0 <= past < at_work + lost and set(codes) == {OVER_BUDGET}
     return stopped and not left and is_bill and resumed == alone
 
 

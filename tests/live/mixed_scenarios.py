@@ -36,6 +36,12 @@ def killed(command, steps, **marks):
     return run(command, [*steps, HANG], kill_after=len(steps), hidden=True, **marks)
 
 
+def killed_in_a_tool(command, **marks):
+    return run(
+        command, [SHELL, {"shell": "echo start; sleep 9"}], kill_after=2, hidden=True, **marks
+    )
+
+
 def in_subagent(steps, **change):
     return [{**step, **change} if "when" in step else step for step in steps]
 
@@ -85,6 +91,10 @@ MIXED = {
     "codex/unawaited-subagent+resume": [
         run(f"{CODEX} one", [*LUNA_SUBAGENT[:2], {**SAY, "delay": 1.5}], hidden=True),
         run(f"{CODEX} resume {FIRST_THREAD} two", WORK),
+    ],
+    "codex/killed-in-a-tool+resume": [
+        killed_in_a_tool(f"{CODEX} one"),
+        run(f"{RESUME} two", WORK, hidden=True),
     ],
     "codex/subagent+killed": [
         killed(f"{CODEX} one", LUNA_SUBAGENT[:-1]),
@@ -139,6 +149,10 @@ MIXED = {
             tiered=True,
         ),
     ],
+    "claude/killed-in-a-tool+resume": [
+        killed_in_a_tool(f"{SONNET} one"),
+        run(f"{SONNET} -c two", WORK),
+    ],
     "claude/subagent+killed": [
         killed(
             f"{SONNET} one",
@@ -149,6 +163,10 @@ MIXED = {
     "claude/slow-subagent+fork": slow_subagent_and_fork(),
     "claude/slow-subagent+fork@2.1.280": slow_subagent_and_fork(hidden=True),
     "claude/slow-subagent+fork@2.1.200": slow_subagent_and_fork(),
+    "gemini/killed-in-a-tool+resume": [
+        killed_in_a_tool(f"{FLASH} -p one"),
+        run(f"{FLASH} -r latest -p two", WORK),
+    ],
     "gemini/killed+resume": [
         killed(f"{FLASH} -p one", [SHELL, {"shell": "ls"}]),
         run(f"{FLASH} -r latest -p two", WORK),
@@ -168,6 +186,10 @@ MIXED = {
         killed(f"{OPENCODE} --title t one", [SHELL, SHELL]),
         run(f"{OPENCODE} -c --fork two", OPENCODE_SUBAGENT, hidden=True),
     ],
+    "opencode/killed-in-a-tool+resume": [
+        killed_in_a_tool(f"{OPENCODE} --title t one", lost=True),
+        run(f"{OPENCODE} -c two", WORK),
+    ],
     "opencode/failed+resume": [
         run(f"{OPENCODE} --title t one", [SHELL, FAIL], hidden=True),
         run(f"{OPENCODE} -c two", WORK),
@@ -175,6 +197,10 @@ MIXED = {
     "copilot/killed+resume+subagent": [
         killed(f"{COPILOT} -p one", [SHELL, SHELL]),
         run(f"{COPILOT} --continue -p two", COPILOT_SUBAGENT, hidden=True),
+    ],
+    "copilot/killed-in-a-tool+resume": [
+        killed_in_a_tool(f"{COPILOT} -p one"),
+        run(f"{COPILOT} --continue -p two", WORK, hidden=True),
     ],
     "copilot/failed+resume": [
         run(f"{COPILOT} -p one", [SHELL, *[FAIL] * 8], hidden=True),

@@ -1,6 +1,7 @@
 """Pipes the real CLIs through shimpipe, and compares its figures and its report with the bill."""
 
 import argparse
+import operator
 import random
 import sys
 from collections import Counter
@@ -24,8 +25,14 @@ def score(name, runs, blind, seed):
         yield verdict.grade, f"{verdict.run['command']}: {verdict.detail}"
     bill = billed(whole_bill(one.run for one in played))
     if reported(report) != bill:
-        only_unsure = blind and reported({**report, "complete": True}) == bill
-        yield FLAGGED if only_unsure else WRONG, f"report: got {reported(report)}; bill {bill}"
+        may_flag = blind or any(run.get("lost") for run in runs)
+        flagged = may_flag and not report["complete"] and is_within(report, bill)
+        yield FLAGGED if flagged else WRONG, f"report: got {reported(report)}; bill {bill}"
+
+
+def is_within(report, bill):
+    tokens, usd = reported({**report, "complete": True})
+    return usd is not None and all(map(operator.le, [*tokens, usd], [*bill[0], bill[1]]))
 
 
 def main():

@@ -4,6 +4,7 @@ A run has a shell `command`, the model server's `steps`, and maybe these marks:
     kill_after      SIGKILL the CLI once this many requests are billed
     unmetered       shimpipe never sees this run
     hidden          the stream lacks some usage, so without records it may be flagged
+    lost            the CLI reports a request nowhere, so it may be flagged even with records
     tiered          without records its price is only a range
     ambiguous       saved, it cannot be matched to one turn of the records
     needs_records   the stream cannot even show that its counts are off
