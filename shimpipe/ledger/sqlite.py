@@ -22,7 +22,7 @@ class Sqlite:
             if path != MEMORY:
                 _create_privately(path)
             self._connection = sqlite3.connect(
-                path, 0.1, isolation_level=None, check_same_thread=False
+                path, timeout=0.1, isolation_level=None, check_same_thread=False
             )
         except FAILURES as error:
             raise self._failure(error) from None
