@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.codex_lines import codex_run, thread_id
+from tests.codex_lines import codex_run, lines, opening, thread_id
 from tests.driving import annotations, shimpipe
 from tests.ledger.ledgers import Ledger, add_records, as_billed, billed, increments, runs
 from tests.ledger.relay import Relay
@@ -114,6 +114,14 @@ def test_a_commit_whose_answer_is_lost_counts_once(relay, shared):
     assert relay.ledger.used() == (1000, 1)
 
 
+def test_a_failed_turn_whose_commit_is_not_answered_counts_once(relay):
+    with relay.ledger.meter() as meter:
+        relay.lose_answer_to = b"COMMIT\0"
+        with waiting():
+            meter.feed(opening() + lines({"type": "turn.failed", "error": {"message": "no"}}))
+    assert relay.ledger.used() == (0, 1)
+
+
 @pytest.mark.parametrize("statement", [b"INSERT INTO shimpipe_totals", b"COMMIT\0"])
 def test_a_delivery_that_is_cut_off_is_finished_by_the_next(relay, statement):
     relay.ledger.feed(b"")
@@ -138,6 +146,7 @@ def test_a_restart_between_two_turns_goes_unnoticed(server, shared):
 
 @pytest.mark.parametrize("fault", [{"frozen": True}, {"delay": 0.5}], ids=str)
 def test_a_server_that_hangs_or_crawls_is_given_up(relay, lose_patience, fault):
+    relay.ledger.feed(b"")
     lose_patience()
     with relay.ledger.meter(fresh=True) as meter:
         vars(relay).update(fault)
