@@ -69,7 +69,7 @@ class Follower:
         """A fork starts from the total that its parent saved on exit, after we last read it."""
         with booker.book.transaction():
             turns = booker.book.timeline(thread).turns
-            key = turns[-1].origin if turns else None
+            key = next((turn.origin for turn in turns if turn.origin), None)
             origin = booker.book.get(key, Request) if key else None
         if origin is not None and origin.thread != thread:
             self._read_thread(booker, origin.thread, ())
