@@ -98,6 +98,10 @@ PLAIN = {
         run(f"{SONNET} one", WORK, unmetered=True),
         run(f"{SONNET} -c two", WORK, hidden=True),
     ],
+    "claude/fork@2.1.280": [
+        run(f"{SONNET} one", WORK),
+        run(f"{SONNET} -c --fork-session two", WORK, hidden=True),
+    ],
     "claude/resume@2.1.200": resumes(SONNET, f"{SONNET} --continue"),
     "gemini/resume": resumes(f"{FLASH} -p", f"{FLASH} -r latest -p"),
     "gemini/routed": [run(f"{GEMINI} -p one", WORK)],
