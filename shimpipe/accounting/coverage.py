@@ -14,6 +14,7 @@ from shimpipe.facts import EXACT, INCOMPLETE, UNKNOWN, RecordedTurn, Request, Ta
 HIDDEN_FROM_STREAMS = frozenset(("subagents", "unfinished", "unreadable", OUT_OF_ORDER))
 HIDDEN_FROM_RECORDS = frozenset(("compaction", "routing", "loop_stopped", "line_too_long"))
 HIDDEN = HIDDEN_FROM_STREAMS | HIDDEN_FROM_RECORDS
+IN_FLIGHT = "request_unfinished"  # one was answered from the tally's time on, and had no counts yet
 
 
 class Coverage(Struct, gc=False):
@@ -57,6 +58,8 @@ def cover(
     lagging = lacks_named_requests(tally, named) and not any(one.lump for one in held)
     unknown_rest = tally.total is not None and not tally.main_only and NO_BASELINE in tally.notes
     short = (lagging and until is None) or unknown_rest or any(one.unreadable for one in held)
+    if IN_FLIGHT in tally.notes and tally.clues:
+        short |= not any(one.main and one.at >= tally.clues.during for one in held)
     if (short and not figure) or not HIDDEN_FROM_RECORDS.isdisjoint(tally.notes):
         coverage.gap = INCOMPLETE
     return coverage

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from shimpipe.accounting.booking import Booker
-from shimpipe.accounting.coverage import HIDDEN_FROM_STREAMS, Coverage, cover
+from shimpipe.accounting.coverage import HIDDEN_FROM_STREAMS, IN_FLIGHT, Coverage, cover
 from shimpipe.accounting.increments import COUNTER_RESET, NO_BASELINE
 from shimpipe.accounting.placing import Placer
 from shimpipe.accounting.settlement import Basis, Settings, Settlement, Taken, duplicate
@@ -83,6 +83,8 @@ def describe(
     if coverage.turns:
         basis = "records"
         notes = tuple(note for note in notes if note not in SETTLED_BY_RECORDS)
+        if coverage.gap == EXACT:
+            notes = tuple(note for note in notes if note != IN_FLIGHT)
         notes += ("records_incomplete",) * (coverage.gap == INCOMPLETE and not notes)
     raw = coverage.figure.values()
     if requests := coverage.requests:

@@ -2,6 +2,7 @@
 
 from msgspec import Struct, field
 
+from shimpipe.accounting.coverage import IN_FLIGHT
 from shimpipe.agents.decoding import Fields, Name, decoder, moment, text_of
 from shimpipe.agents.dialect import Dialect
 from shimpipe.agents.opencode.usage import Step, step_request
@@ -84,4 +85,5 @@ class Stream(Dialect):
     def _unfinished(self, thread: str, turn: Turn) -> Report:
         tally = Tally(f"{thread}:unfinished:{turn.at}", thread, turn.at, notes=("unfinished",))
         tally.turns, tally.clues = int(not turn.steps), Clues(during=turn.at, status=OPEN)
+        tally.notes += (IN_FLIGHT,) * turn.in_step  # its counts are written when its tools end
         return Report(tally)
