@@ -53,6 +53,7 @@ class Payload(Settings, gc=False):
     info: Info | None = None
     thread_settings: Settings | None = None
     item: Item | None = None
+    last_agent_message: Raw = Raw()
     error: Raw = Raw(b"null")
 
 

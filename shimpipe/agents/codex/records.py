@@ -63,6 +63,8 @@ class Reader(reader.Reader, omit_defaults=True):
     counted: dict[str, int] = {}
     window: int = 0
     context: Context | None = None
+    # Codex forgets a switch that compacted, if the turn is killed or interrupted.
+    before_switch: Context | None = None
     early: list[Request] | None = None  # of this turn, until its `turn_context`
 
     def begin(self, disk: reader.Disk | None, undated: int) -> None:
@@ -106,6 +108,7 @@ class Reader(reader.Reader, omit_defaults=True):
             self.has_task_events |= kind == "task_started"
             self._begin_turn(body.turn_id, event.timestamp)
             self.window, self.early = body.model_context_window or 0, []
+            self.context, self.before_switch = self.before_switch or self.context, None
         elif kind in ("task_complete", "turn_aborted", "error", "agent_message"):
             self._end_turn(kind, body, event.timestamp)
         elif not self.in_copied_turn:
@@ -180,9 +183,10 @@ class Reader(reader.Reader, omit_defaults=True):
         """A compaction before a switch goes to either model, whichever its lines name."""
         previous = self.context
         if self.early and previous is None and self.parent:
-            previous = self._read_parent().context
+            previous = self._read_parent().before_switch or self._read_parent().context
         if self.early and previous is not None and previous.model != context.model:
             model = previous.model if previous.compacts_for(context) else context.model
+            self.before_switch = previous
             for request in self.early:
                 corrected = structs.replace(request, model=model, rank=CORRECTED, shares=())
                 self.requests[request.key] = corrected
@@ -191,9 +195,13 @@ class Reader(reader.Reader, omit_defaults=True):
     def _end_turn(self, kind: str, body: Payload, stamp: str | None) -> None:
         if kind in ("task_complete", "turn_aborted"):
             self.early = None
+        if kind == "task_complete":
+            self.before_switch = None
         if (turn := self.turn) is None or (kind == "agent_message" and self.has_task_events):
             return
-        if kind == "error" or bytes(body.error) != b"null":
+        # Older releases show a failure only by the answer that is missing.
+        unanswered = not self.recent_format and bytes(body.last_agent_message) == b"null"
+        if kind == "error" or unanswered or bytes(body.error) != b"null":
             turn.status = FAILED
         elif kind != "turn_aborted" and turn.status == OPEN:
             turn.status = COMPLETED
