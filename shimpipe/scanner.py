@@ -4,9 +4,12 @@ Every byte comes out once, in order. A line is held only until its end, and only
 be an event. An indented document's lines go out as they come, all but the last.
 """
 
+from re import Pattern
+
 from msgspec import Struct
 
 from shimpipe.agents.decoding import BOM, MOST_LINE_BYTES, NOT_JSON
+from shimpipe.agents.dialect import NO_LINE
 from shimpipe.facts import Report
 from shimpipe.router import NotAnObject, Router
 from shimpipe.splice import KEY, objects
@@ -69,32 +72,22 @@ class Scanner:
         return not (self._passing or self._document)
 
     def _whole_lines(self, chunk: bytes, start: int, end: int, out: list[Piece]) -> None:
-        router, find, begins, view = self.router, chunk.find, chunk.startswith, memoryview(chunk)
-        dialect, unsent, quiet_until = router.current, start, -1
-        reads_all = self.stamp_all
+        find, view, unsent, quiet = chunk.find, memoryview(chunk), start, self._quiet().match
         while start < end:
             following = find(b"\n", start) + 1
-            if begins(quiet := dialect.quiet, start) and not (reads_all or self._document):
-                if quiet_until < start:
-                    loud = find(dialect.loud, start, end) if dialect.loud else -1
-                    quiet_until = end if loud < 0 else loud
-                while 0 < following <= quiet_until:
-                    start, following = following, find(b"\n", following) + 1
-                    if not begins(quiet, start):
-                        break
-                if start >= end:
-                    break
-            pieces = self._read_line(chunk[start:following])
-            if pieces is not None:
-                if unsent < start:
-                    out.append((view if start - unsent > LARGE else chunk)[unsent:start])
-                out += pieces
-                unsent = following
-            if dialect is not router.current:
-                dialect, quiet_until = router.current, -1
+            if quiet(chunk, start, following) is None:
+                if (pieces := self._read_line(chunk[start:following])) is not None:
+                    if unsent < start:
+                        out.append((view if start - unsent > LARGE else chunk)[unsent:start])
+                    out += pieces
+                    unsent = following
+                quiet = self._quiet().match
             start = following
         if unsent < end:
             out.append(view[unsent:end])
+
+    def _quiet(self) -> Pattern[bytes]:
+        return NO_LINE if self.stamp_all or self._document else self.router.current.quiet
 
     def _read_line(self, line: bytes) -> list[Piece] | None:
         """None if it passes as it is."""

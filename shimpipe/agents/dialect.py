@@ -1,18 +1,21 @@
 """What every stream parser offers."""
 
+import re
+
 from shimpipe.agents.decoding import Fields
 from shimpipe.facts import Report, Tally
 
 # Keys of the events that state usage. In a JSON string their quotes would be escaped.
 USAGE_KEYS = ("usage", "tokenUsage", "inputTokens", "tokens", "stats", "response")
 
+NO_LINE = re.compile(rb"(?!)")
+
 
 class Dialect:
     """Turns one CLI's events into reports. It does no I/O and no subtraction."""
 
-    # Lines that begin so are passed on unread, unless their chunk holds the word `loud`.
-    quiet: tuple[bytes, ...] = ()
-    loud = b""
+    # Lines that begin so are passed on unread.
+    quiet = NO_LINE
     # Lines that begin so are of this dialect and kind, if they decode as such.
     hot: tuple[tuple[bytes, str], ...] = ()
 

@@ -4,6 +4,8 @@ A `result` has running totals by model, for all agents. Messages have real input
 a placeholder for output, so they only describe the totals, unless no result follows.
 """
 
+import re
+
 from msgspec import Struct, field
 
 from shimpipe.agents.claude.usage import (
@@ -96,7 +98,7 @@ class Session:
 
 
 class Stream(Dialect):
-    quiet = (b'{"type":"stream_event"', b'{"type":"user"')
+    quiet = re.compile(rb'\{"type":"(?:stream_event|user)"')
     hot = ((b'{"type":"assistant","message"', "assistant"),)
 
     def __init__(self) -> None:

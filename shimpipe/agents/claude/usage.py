@@ -1,12 +1,10 @@
 """What Claude's streams and transcripts have in common. Its input counts leave the cache out."""
 
-from collections.abc import Iterable
-
 from msgspec import Struct
 
 from shimpipe.agents.decoding import Count, Dollars, Name, picodollars
-from shimpipe.counts import INPUT, Counts, plus
-from shimpipe.facts import Sample, scoped
+from shimpipe.counts import Counts
+from shimpipe.facts import scoped
 
 SYNTHETIC = "<synthetic>"
 NAMELESS = "unknown"
@@ -130,15 +128,3 @@ class MessageKeys(Struct, omit_defaults=True):
                 self.key = scoped("claude", f"{name}:{prompt}")
         self.id, self.request, self.prompt, self.stopped = name, request, prompt, stopped
         return self.key
-
-
-def sample_of(requests: Iterable[tuple[Counts, str | None, str | None]]) -> Sample:
-    """From each request's counts, speed and region."""
-    sample = Sample()
-    for counts, speed, region in requests:
-        sample.shortest = min(sample.shortest or counts[INPUT], counts[INPUT])
-        sample.longest = max(sample.longest, counts[INPUT])
-        sample.counts, sample.region = plus(sample.counts, counts), region or sample.region
-        if speed and speed not in sample.speeds:
-            sample.speeds += (speed,)
-    return sample

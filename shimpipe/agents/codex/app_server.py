@@ -1,5 +1,7 @@
 """`codex app-server`: a running total and the last request, after every request."""
 
+import re
+
 from msgspec import Struct, structs
 
 from shimpipe.accounting.increments import request_step
@@ -85,8 +87,10 @@ class Thread:
 
 
 class Stream(Dialect):
-    quiet = (b'{"method":"item/', b'{"method":"account/', b'{"method":"thread/status')
-    loud = b"ThreadId"
+    quiet = re.compile(
+        rb'\{"method":"(?:account/|thread/status|item/(?:\w++/|\w++","params":\{"item":\{"type":"'
+        rb"(?:agentMessage|userMessage|reasoning|commandExecution|fileChange|mcpToolCall)))"
+    )
 
     def __init__(self) -> None:
         super().__init__()

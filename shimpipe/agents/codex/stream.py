@@ -1,5 +1,7 @@
 """`codex exec --json`. Its only figure is the thread's running total, without subagents."""
 
+import re
+
 from msgspec import Struct
 
 from shimpipe.accounting.increments import OVERFLOW
@@ -27,8 +29,7 @@ class ItemEvent(Struct):
 
 
 class Stream(Dialect):
-    quiet = (b'{"type":"item.',)
-    loud = b"collab_tool_call"
+    quiet = re.compile(rb'\{"type":"item\.\w++","item":\{"id":"[^"]*+","type":"(?!collab)')
     hot = (
         (b'{"type":"turn.completed",', "turn.completed"),
         (TURN_STARTED, "turn.started"),
@@ -57,7 +58,7 @@ class Stream(Dialect):
         elif kind == "turn.failed":
             overflowed = b"context window" in event or b"context_length_exceeded" in event
             return self._end(FAILED, OVERFLOW if overflowed else "turn_failed")
-        elif self.loud in event:
+        elif b"collab_tool_call" in event:
             item = decoder(ItemEvent).decode(event).item
             if item.type == "collab_tool_call":
                 self._subagents = (*(self._subagents or ()), *item.receiver_thread_ids)

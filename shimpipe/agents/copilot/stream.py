@@ -4,18 +4,17 @@ The SDK's stream and a record file have the same events and some with counts, wh
 record reader takes.
 """
 
+import re
+
 from shimpipe.agents.copilot.records import Line, Reader
 from shimpipe.agents.decoding import Fields, decoder, moment, text_of
-from shimpipe.agents.dialect import Dialect
+from shimpipe.agents.dialect import NO_LINE, Dialect
 from shimpipe.agents.reader import request_key
 from shimpipe.facts import OPEN, STREAMED, Clues, Report, Tally, scoped
 
 COUNTED = ("session.start", "session.usage_record", "assistant.usage", "session.shutdown")
 WORK = ("user.message", "assistant.turn_start", "assistant.message")
-QUIET = tuple(
-    b'{"type":"' + kind
-    for kind in (b"tool.", b"model.", b"assistant.message_", b"assistant.tool_", b"assistant.reas")
-)
+QUIET = re.compile(rb'\{"type":"(?:tool\.|model\.|assistant\.(?:message_|tool_|reasoning))')
 
 
 class Run:
@@ -79,7 +78,7 @@ class Stream(Dialect):
         return [Report(tally, anchor=run.prompt if ":?" in tally.thread else None)]
 
     def forget_turns(self) -> None:
-        self._run, self.quiet = None, ()
+        self._run, self.quiet = None, NO_LINE
         self._start_reader()
 
     def _start_reader(self) -> None:

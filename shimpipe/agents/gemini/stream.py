@@ -1,5 +1,7 @@
 """`gemini -o stream-json` and `-o json`. Its figures cover one process, and all of it."""
 
+import re
+
 from msgspec import Struct, json
 
 from shimpipe.agents.decoding import Count, Fields, Name, decoder, moment, text_of
@@ -55,7 +57,7 @@ class Event(Struct):
 
 
 class Stream(Dialect):
-    quiet = (b'{"type":"message"', b'{"type":"tool_result"')
+    quiet = re.compile(rb'\{"type":"(?:message|tool_result)"')
 
     def __init__(self) -> None:
         super().__init__()

@@ -1,5 +1,7 @@
 """`opencode run --format json`: each request of the root session, without its model."""
 
+import re
+
 from msgspec import Struct, field
 
 from shimpipe.accounting.coverage import IN_FLIGHT
@@ -29,8 +31,7 @@ class Turn:
 
 
 class Stream(Dialect):
-    quiet = (b'{"type":"text"', b'{"type":"reasoning"', b'{"type":"tool_use"')
-    loud = b'"task"'
+    quiet = re.compile(rb'\{"type":"(?:text"|reasoning"|tool_use",[^{]*+\{[^{]*?"tool":"(?!task"))')
     hot = ((b'{"type":"step_start"', "step_start"), (b'{"type":"step_finish"', "step_finish"))
 
     def __init__(self) -> None:
