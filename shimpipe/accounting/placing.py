@@ -82,8 +82,11 @@ class Placer:
     def _key_without_marks(self, tally: Tally) -> str:
         """Two failed turns can print the same: they differ by their place in the input."""
         stem = f"{tally.thread}:after:{size(tally.base or {})}:{tally.at // DAY}"
+        while self._unmarked[stem] and f"{stem}:{self._unmarked[stem]}" not in self._taken:
+            self._unmarked[stem] -= 1  # given out in an attempt that failed
         self._unmarked[stem] += 1
-        return f"{stem}:{self._unmarked[stem]}"
+        self._taken.add(key := f"{stem}:{self._unmarked[stem]}")
+        return key
 
 
 def _as_first_seen(tally: Tally, stored: Tally) -> None:

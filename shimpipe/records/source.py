@@ -151,7 +151,7 @@ def _read_database(source: Source, cursor: Cursor, signature: tuple[int, ...]) -
     uri = Path(source.path).as_uri() + ("?mode=ro" if in_use else "?immutable=1")
     since = cursor.offset if cursor.signature[:1] == signature[:1] else 0
     try:
-        with closing(sqlite3.connect(uri, 0.25, uri=True)) as database:
+        with closing(sqlite3.connect(uri, timeout=0.25, uri=True)) as database:
             database.text_factory = lambda text: text.decode(errors="replace")
             read = agents.part(source.provider, "records").read
             facts, since = read(database.execute, source.thread_id, since)
