@@ -6,7 +6,7 @@ from shimpipe.agents.dialect import Dialect
 from shimpipe.facts import Report, Tally
 from shimpipe.wire import UsageEvent
 
-OWN_LINE = UsageEvent.__struct_config__.tag
+OWN_LINE = str(UsageEvent.__struct_config__.tag)
 
 
 class NotAnObject(Exception):
@@ -36,8 +36,8 @@ class Router:
                 raise NotAnObject from None
         self.saw_json = True
         kind = text_of(fields, "type")
-        if kind == OWN_LINE:
-            return self._instead_of_earlier_pass()
+        if kind == OWN_LINE:  # this pass reports that turn itself
+            return self.notice("duplicate")
         if not self._choose(kind, fields):
             return None
         try:
@@ -68,12 +68,6 @@ class Router:
             self._dialects[provider, name] = _new_dialect(provider, name)
         self.current, self.provider = self._dialects[provider, name], provider
         return True
-
-    def _instead_of_earlier_pass(self) -> Report:
-        """Our own line from an earlier pass carries the open turn again, or nothing."""
-        reports = self.finish()
-        self.current.abandoned += reports[:-1]
-        return reports[-1] if reports else self.notice("duplicate")
 
 
 def _new_dialect(provider: str, name: str) -> Dialect:

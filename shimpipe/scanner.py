@@ -11,11 +11,12 @@ from msgspec import Struct
 from shimpipe.agents.decoding import BOM, MOST_LINE_BYTES, NOT_JSON
 from shimpipe.agents.dialect import NO_LINE
 from shimpipe.facts import Report
-from shimpipe.router import NotAnObject, Router
+from shimpipe.router import OWN_LINE, NotAnObject, Router
 from shimpipe.splice import KEY, objects
 
 LARGE = 8192  # from this size on, a view of a chunk is cheaper than a copy
 LEADING = b" \t\r" + BOM
+OWN_LINE_START = b'{"type":"%b",%b:{' % (OWN_LINE.encode(), KEY)
 UTF_16_EVENTS = (b"\xff\xfe{\0", b"\xfe\xff\0{")
 
 
@@ -103,6 +104,8 @@ class Scanner:
                 if dialect.abandoned or self.stamp_all:
                     return self._with_abandoned(self._slot(line, report))
                 return None if report is None else [Slot(line, report)]
+        if line.startswith(OWN_LINE_START) and [*objects(line)] == [(0, len(line.rstrip()))]:
+            return []  # of an earlier pass: this one writes it anew
         text = line.lstrip(LEADING)
         if text.rstrip() == b"{":
             self._document += text
@@ -139,7 +142,8 @@ class Scanner:
             except NotAnObject:
                 break
             done = end
-        if line[done:].lstrip(LEADING + b"[,").startswith(b"{"):
+        is_torn = line[done:].lstrip(LEADING + b"[,").startswith(b"{")
+        if is_torn and not self.router.current.quiet.match(line):
             self.router.current.torn(line[done:])
         return self._with_abandoned(*pieces, line[done:], first=False)
 

@@ -47,7 +47,7 @@ def streams(data):
     assert b"shimpipe" in data or result.passed_on(data)
     tokens = sum((one.tokens for one in result.annotations), TokenUsage())
     assert tokens == result.summary.tokens
-    assert metered(data, annotate_all=True).summary.tokens.total_tokens == tokens.total_tokens
+    assert metered(data, annotate_all=True).summary.tokens == tokens
     for one in result.annotations:
         assert one.increment_known or (one.cost is None and not one.complete)
         if one.increment_known:
