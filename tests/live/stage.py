@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from decimal import Decimal
@@ -50,10 +51,13 @@ class Stage:
                 tee = self.start(["tee", stream.name], stdin=agent.stdout, **piped)
             with tee.stdout:
                 reader = ["cat"] if options is None else [*COMMAND, *options]
-                meter = self.start(reader, stdin=tee.stdout, **{**piped, "stdout": output})
+                meter = self.start(reader, stdin=tee.stdout, stdout=output, stderr=subprocess.PIPE)
             if "kill_after" in run:
                 self._kill(agent, run["kill_after"])
-            for process in (agent, tee, meter):
+            _, messages = meter.communicate(timeout=120)
+            if meter.returncode:
+                sys.stderr.buffer.write(messages)
+            for process in (agent, tee):
                 process.wait(timeout=120)
             output.seek(0)
             facts = {key: value for key, value in run.items() if key != "steps"}
