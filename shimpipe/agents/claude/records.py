@@ -95,8 +95,8 @@ class Reader(reader.Reader, omit_defaults=True):
         if not self.thread or (event.session_id and event.session_id != self.session):
             self._name(event.session_id)
             self._began_aside = bool(event.is_sidechain) and not self.path
-        elif self._began_aside and event.is_sidechain is False:  # the parent's file follows
-            raise reader.AnotherFile
+        elif self._began_aside and (event.is_sidechain is False or event.type == "queue-operation"):
+            raise reader.AnotherFile  # the parent's file follows
         self.project, self.version = self.project or event.cwd, event.version or self.version
         if not self.first and (first := moment(event.timestamp)):
             self.first, self.clock = first, first - 1
@@ -104,6 +104,8 @@ class Reader(reader.Reader, omit_defaults=True):
         if event.type == "assistant" and message and message.usage and message.model != SYNTHETIC:
             self._message(event, message, message.usage)
         elif event.type == "user" and not (event.is_sidechain or event.is_meta):
+            if event.is_compact_summary and self.turn is None:  # a fork with no message to copy
+                self.origin = self.origin or f"{self.thread}:compacted"
             answers_a_tool = message and b'"tool_use_id"' in bytes(message.content)[:200]
             going_on = event.is_compact_summary and self.turn and self.turn.after is None
             if not (answers_a_tool or going_on or self._is_copy(event, moment(event.timestamp))):
@@ -153,7 +155,7 @@ class Reader(reader.Reader, omit_defaults=True):
             del recent[next(iter(recent))]
         at, model = moment(event.timestamp), message.model or NAMELESS
         is_copy = self._is_copy(event, at)
-        at = at if is_copy and at else self.advance_to(at)
+        at = at if at and (is_copy or event.is_sidechain) else self.advance_to(at)
         request = Request(key, self.thread, at, self.project, model=model, counts=counts)
         request.speed, request.region = usage.speed, usage.inference_geo or None
         request.main = not (event.is_sidechain or self._is_subagent)

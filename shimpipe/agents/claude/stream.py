@@ -6,7 +6,7 @@ a placeholder for output, so they only describe the totals, unless no result fol
 
 import re
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from shimpipe.agents.claude.usage import (
     NAMELESS,
@@ -78,6 +78,7 @@ class Result(Struct, gc=False):
     result_index: int | None = None
     duration_ms: float | None = None
     written_at: str | None = None
+    fast_mode_state: str | None = None
 
 
 class Session:
@@ -87,6 +88,7 @@ class Session:
         self.project: str | None = None
         self.carries: bool | None = None
         self.previous: Totals | None = None
+        self.previous_tally: Tally | None = None
         self.keys = MessageKeys()
         self.forget_turn()
 
@@ -177,7 +179,9 @@ class Stream(Dialect):
         if result.total_cost_usd and not any(counts[REPORTED] for counts in total.values()):
             first = next(iter(total))
             total[first] = (*total[first][:REPORTED], picodollars(result.total_cost_usd))
-        tally = self._tally(session, result, total)
+        if total == session.previous:
+            _hand_messages_back(session)
+        tally = session.previous_tally = self._tally(session, result, total)
         tally.total = total
         report = Report(tally, main=main)
         if result.model_usage_since_last_result is not None:
@@ -281,6 +285,8 @@ class Stream(Dialect):
             )
             if row == tally.model:
                 _add_main_usage(sample, usage, main)
+                if not any(main) and result.fast_mode_state == "on":  # /compact has no message
+                    sample.speeds = ("fast",)
             if model := models.get(row):
                 sample.has_hour = model.cacheCreationEphemeral1hInputTokens is not None
                 sample.vouched = model.cost_basis == "list" and total[row][REPORTED] > 0
@@ -313,6 +319,17 @@ class Stream(Dialect):
         if requests:
             tally.key = f"{session.thread}:unfinished:{fingerprint(requests[0].key.encode()):x}"
         return Report(tally, requests)
+
+
+def _hand_messages_back(session: Session) -> None:
+    """An array puts each result after its own turn, though all have the process's last total.
+
+    The whole array is read before any of it is settled, so the first result can still name them.
+    """
+    if (tally := session.previous_tally) is not None and tally.clues is not None:
+        requests = tuple(dict.fromkeys((*tally.clues.requests, *session.messages)))
+        tally.clues = structs.replace(tally.clues, requests=requests)
+        session.messages = {}
 
 
 def _sample_of(messages: list[tuple[Assistant, Usage, Counts]]) -> Sample:
