@@ -63,6 +63,7 @@ class Reader(reader.Reader, omit_defaults=True):
     counted: dict[str, int] = {}
     window: int = 0
     context: Context | None = None
+    has_entered: bool = False  # a turn of its own
     # Codex forgets a switch that compacted, if the turn is killed or interrupted.
     before_switch: Context | None = None
     early: list[Request] | None = None  # of this turn, until its `turn_context`
@@ -72,6 +73,7 @@ class Reader(reader.Reader, omit_defaults=True):
         # For a child to tell its copies by: in an input, or in a parent that is read for it.
         self.totals: set[int] | None = None if self.path else set()
         self._earlier_totals: dict[str, set[int]] = {}
+        self.history: list[tuple[int, Context]] = []  # likewise: what a child begins with
         self._parent: Reader | None = None
         self._decode = decoder(Line).decode
 
@@ -103,7 +105,7 @@ class Reader(reader.Reader, omit_defaults=True):
             if body.thread_settings or settings.service_tier:
                 self.speed = speed_of(settings.service_tier or None)
             if kind == "turn_context":
-                self._enter(Context(self.model, self.window, body.comp_hash))
+                self._enter(Context(self.model, self.window, body.comp_hash), event.timestamp)
         elif kind == "task_started" or (kind == "user_message" and not self.has_task_events):
             self.has_task_events |= kind == "task_started"
             self._begin_turn(body.turn_id, event.timestamp)
@@ -179,11 +181,13 @@ class Reader(reader.Reader, omit_defaults=True):
         else:
             self.prompted = at
 
-    def _enter(self, context: Context) -> None:
+    def _enter(self, context: Context, stamp: str | None) -> None:
         """A compaction before a switch goes to either model, whichever its lines name."""
         previous = self.context
-        if self.early and previous is None and self.parent:
-            previous = self._read_parent().before_switch or self._read_parent().context
+        if self.early and self.parent and not self.has_entered:
+            handed_on = [one for at, one in self._read_parent().history if at <= self.began]
+            previous = handed_on[-1] if handed_on else previous
+        self.has_entered |= self.early is not None and not self.in_copied_turn
         if self.early and previous is not None and previous.model != context.model:
             model = previous.model if previous.compacts_for(context) else context.model
             self.before_switch = previous
@@ -191,12 +195,18 @@ class Reader(reader.Reader, omit_defaults=True):
                 corrected = structs.replace(request, model=model, rank=CORRECTED, shares=())
                 self.requests[request.key] = corrected
         self.context, self.early = context, None
+        self._hand_on(stamp)
+
+    def _hand_on(self, stamp: str | None) -> None:
+        if self.totals is not None and (context := self.before_switch or self.context):
+            self.history.append((moment(stamp), context))
 
     def _end_turn(self, kind: str, body: Payload, stamp: str | None) -> None:
         if kind in ("task_complete", "turn_aborted"):
             self.early = None
         if kind == "task_complete":
             self.before_switch = None
+            self._hand_on(stamp)
         if (turn := self.turn) is None or (kind == "agent_message" and self.has_task_events):
             return
         # Older releases show a failure only by the answer that is missing.
