@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from operator import attrgetter
 from typing import Protocol, TypeVar
 
+from shimpipe.counts import size
 from shimpipe.facts import AnyFact, RecordedTurn, Request, Tally
 from shimpipe.pricing.cost import Tariff
 
@@ -126,12 +127,14 @@ class Book:
                 self._timelines[thread].put(fact)
         elif thread in self.last_tallies:
             last = self.last_tallies[thread]
-            if last is None or fact.at >= last.at:
+            if last is None or _follows(fact, last):
                 self.last_tallies[thread] = fact
 
     def last_tally(self, thread: str) -> Tally | None:
         if thread not in self.last_tallies:
-            self.last_tallies[thread] = next(iter(self.latest(thread, Tally, 1)), None)
+            last, *earlier = (*reversed(self.latest(thread, Tally, 3)), None)
+            later = (one for one in earlier if one and last and _follows(one, last))
+            self.last_tallies[thread] = next(later, last)
         return self.last_tallies[thread]
 
     def tallies(self, thread: str) -> list[Tally]:
@@ -166,3 +169,11 @@ class Book:
         if self._changes:
             self.store.write(self._changes.values())
             self._changes, self._changed_threads = {}, set()
+
+
+def _follows(tally: Tally, last: Tally) -> bool:
+    """A saved stream with no dates is dated when it is fed, so its sequel may seem the older."""
+    if tally.at >= last.at:
+        return True
+    is_sequel = tally.seen >= last.seen and last.at >= last.seen and last.total is not None
+    return is_sequel and size(tally.total or {}) > size(last.total or {})
