@@ -13,6 +13,8 @@ from contextlib import suppress
 from types import FrameType
 from typing import TYPE_CHECKING
 
+from shimpipe.agents.launch import inspect
+
 if TYPE_CHECKING:
     from psutil import Process
 
@@ -96,7 +98,7 @@ class Child:
         assert self._process is not None
         told = self._descendants()
         if number is not None:
-            _send(told, number)
+            _send(told, number, keep_work=not self.signalled)
         while alive := self._descendants():
             if self._process.poll() is not None:  # its helpers get a moment to save their work
                 self._deadline = min(self._deadline, time.monotonic() + 0.5)
@@ -126,13 +128,26 @@ def _runs(process: "Process") -> bool:
         return False
 
 
-def _send(processes: "set[Process]", number: int | None) -> None:
+def _forgets_if_interrupted(process: "Process") -> bool:
+    """Interrupted in a request, Gemini CLI undoes its whole turn. Killed, it keeps it."""
+    import psutil
+
+    try:
+        words = [word for word in process.cmdline() if not word.startswith("-")]
+    except psutil.Error:
+        return False
+    in_node = bool(words) and os.path.basename(words[0]).startswith(("node", "bun"))
+    return any(inspect([word]).provider == "gemini" for word in words[: 1 + in_node])
+
+
+def _send(processes: "set[Process]", number: int | None, keep_work: bool = False) -> None:
     """None kills. Parents go first, so that a script does not react to its child's end."""
     import psutil
 
     for process in sorted(processes, key=lambda one: (one.create_time(), one.pid)):
         with suppress(psutil.Error):
-            if number is None or sys.platform == "win32":
+            forgets = keep_work and _forgets_if_interrupted(process)
+            if number is None or forgets or sys.platform == "win32":
                 process.kill()
             else:
                 process.send_signal(number)
