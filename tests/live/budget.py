@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack
+from itertools import combinations
 
 from tests.driving import COMMAND, annotations
 from tests.golden.bills import EXACT, billed, judge, reported
@@ -99,6 +100,21 @@ def resumes(stage, cli, thread):
     return threads == {thread} and not resumed.run["exit_code"] and judge(resumed).grade == EXACT
 
 
+def compare(notes, report, bill, lost, in_flight):
+    """An answer that reaches an agent as it is stopped is billed, and reported nowhere."""
+    rows = [{**note["tokens"], "usd": note["cost"]["total_usd"]} for note in notes if note["cost"]]
+    agree = billed(rows) == reported({**report, "complete": True})
+    if not agree or {report["complete"], all(note["complete"] for note in notes)} != {not lost}:
+        return "NO"
+    if billed(rows) == billed(bill[lost:]):
+        return "flagged, one request short" if lost else "yes"
+    for number in range(1, in_flight + 1):
+        for cut in combinations(bill[-in_flight - 1 :], number):
+            if billed([*rows, *cut]) == billed(bill):
+                return f"but for {number} cut off in flight"
+    return "NO"
+
+
 def check(clis, work, special):
     """Prints a row of the table. True if the budget held."""
     alone = len(clis) == 1
@@ -110,14 +126,13 @@ def check(clis, work, special):
         time.sleep(1.5)  # a request in flight would be answered by now
         bill, codes = stage.server.bill, [code for code, _ in ended]
         notes = [note for _, output in ended for note in annotations(output)]
-        annotated = [{**n["tokens"], "usd": n["cost"]["total_usd"]} for n in notes if n["cost"]]
         report = stage.report("--no-records")
         resumed = alone and bool(notes) and resumes(stage, clis[0], notes[-1]["thread_id"])
+        resumed &= work == "subagent" or b"echo step 3" in stage.server.last_request  # work kept
     past = len(bill) - crossing
     # opencode reports a request when its tools end: never, if it started the stopped subagent.
     lost = int(clis == ("opencode",) and work == "subagent")
-    is_bill = billed(annotated) == billed(bill[lost:]) == reported({**report, "complete": True})
-    is_bill &= report["complete"] == all(note["complete"] for note in notes) == (not lost)
+    total = compare(notes, report, bill, lost, 0 if alone else past)
     cells = [
         ", ".join(clis),
         work,
@@ -125,13 +140,13 @@ def check(clis, work, special):
         f"{seconds:.2f} s",
         ", ".join(map(str, codes)),
         len(left),
-        "NO" if not is_bill else "flagged, one request short" if lost else "yes",
+        total,
         "-" if not alone else "yes" if resumed else "NO",
     ]
     print("|", " | ".join(map(str, cells)), "|", flush=True)
     at_work = len(clis)  # each but the one that crossed may have a request in flight
     stopped = 0 <= past < at_work + lost and set(codes) == {OVER_BUDGET}
-    return stopped and not left and is_bill and resumed == alone
+    return stopped and not left and total != "NO" and resumed == alone
 
 
 def main():

@@ -89,6 +89,7 @@ class ModelServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.steps = []
         self.bill = []
+        self.last_request = b""
         self.random = random.Random(seed)
         self.lock = threading.Lock()
         threading.Thread(target=self.serve_forever, daemon=True).start()
@@ -153,7 +154,7 @@ class Handler(BaseHTTPRequestHandler):
         if api is None:
             self.refuse(404)
             return
-        body = json.loads(raw)
+        body, self.server.last_request = json.loads(raw), raw
         offered = offered_tools(body)
         wants_json = "responseJsonSchema" in body.get("generationConfig", {})
         step = {"say": ROUTING_ANSWER if wants_json else "Done."}
