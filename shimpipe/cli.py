@@ -36,6 +36,9 @@ def main(argv: list[str]) -> int:
 
 def console() -> None:
     gc.disable()  # importing makes no garbage
+    import argparse
+
+    vars(argparse)["_"] = str  # it has no translations, and looking for them takes a millisecond
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="replace")
     status = main(sys.argv[1:])

@@ -97,9 +97,9 @@ class Meter:
             yield self._breach_line([])
 
     def _gathered(self, parts: list[Bytes]) -> list[Bytes]:
-        """A few large parts are written as they are; many small ones are worth a copy."""
+        """Large parts are written as they are; many small ones are worth a copy."""
         self._at_line_start = self._ends_a_line(parts)
-        is_large = len(parts) <= 16 and sum(map(len, parts)) > len(parts) * LARGE
+        is_large = sum(map(len, parts)) > len(parts) * LARGE
         return parts if is_large or len(parts) < 2 else [b"".join(parts)]
 
     def _spliced(

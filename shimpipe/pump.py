@@ -3,8 +3,8 @@
 import os
 from collections.abc import Iterable
 
-CHUNK = 1 << 20
-SMALL_PIPE = 1 << 16
+CHUNK = 1 << 21
+SMALL_PIPE, WIDEST_PIPE = 1 << 16, 1 << 20
 
 
 def read_chunk(descriptor: int) -> bytes:
@@ -46,6 +46,6 @@ def _widen(pipe: int) -> None:
     try:
         import fcntl
 
-        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, CHUNK)
+        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, WIDEST_PIPE)
     except (ImportError, AttributeError, OSError):  # only Linux can
         pass

@@ -4,8 +4,6 @@ Every byte comes out once, in order. A line is held only until its end, and only
 be an event. An indented document's lines go out as they come, all but the last.
 """
 
-from re import Pattern
-
 from msgspec import Struct
 
 from shimpipe.agents.decoding import BOM, MOST_LINE_BYTES, NOT_JSON
@@ -41,6 +39,7 @@ class Scanner:
         self._document = bytearray()
         self._indent = self._sent = 0
         self._saw_utf_16 = False
+        self._quiet = NO_LINE
 
     def feed(self, chunk: bytes) -> list[Piece]:
         out: list[Piece] = []
@@ -73,29 +72,24 @@ class Scanner:
         return not (self._passing or self._document)
 
     def _whole_lines(self, chunk: bytes, start: int, end: int, out: list[Piece]) -> None:
-        find, view, unsent, quiet = chunk.find, memoryview(chunk), start, self._quiet().match
+        find, view, unsent = chunk.find, memoryview(chunk), start
         while start < end:
             following = find(b"\n", start) + 1
-            if quiet(chunk, start, following) is None:
-                if (pieces := self._read_line(chunk[start:following])) is not None:
+            if self._quiet.match(chunk, start, following) is None:
+                pieces = self._read_line(chunk[start:following])
+                if pieces is not None:
                     if unsent < start:
                         out.append((view if start - unsent > LARGE else chunk)[unsent:start])
                     out += pieces
                     unsent = following
-                quiet = self._quiet().match
             start = following
         if unsent < end:
             out.append(view[unsent:end])
 
-    def _quiet(self) -> Pattern[bytes]:
-        return NO_LINE if self.stamp_all or self._document else self.router.current.quiet
-
     def _read_line(self, line: bytes) -> list[Piece] | None:
         """None if it passes as it is."""
-        if self._document:
-            return self._document_line(line)
         dialect = self.router.current
-        for prefix, kind in dialect.hot:
+        for prefix, kind in () if self._document else dialect.hot:
             if line.startswith(prefix):
                 try:
                     report = dialect.read(kind, line)
@@ -104,6 +98,11 @@ class Scanner:
                 if dialect.abandoned or self.stamp_all:
                     return self._with_abandoned(self._slot(line, report))
                 return None if report is None else [Slot(line, report)]
+        pieces = self._document_line(line) if self._document else self._any_line(line)
+        self._quiet = NO_LINE if self.stamp_all or self._document else self.router.current.quiet
+        return pieces
+
+    def _any_line(self, line: bytes) -> list[Piece] | None:
         if line.startswith(OWN_LINE_START) and [*objects(line)] == [(0, len(line.rstrip()))]:
             return []  # of an earlier pass: this one writes it anew
         text = line.lstrip(LEADING)

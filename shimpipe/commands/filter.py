@@ -102,6 +102,7 @@ def main(argv: list[str]) -> int:
     try:
         for chunk in _chunks(files or ["-"], interrupts):
             metering.output.write(metering.meter.feed(chunk))
+            del chunk  # so that the next one takes its memory: fresh pages are slow
             if metering.output.error:
                 break
     except OSError as error:
@@ -131,4 +132,5 @@ def _chunks(paths: list[str], interrupts: Interrupts) -> Iterator[bytes]:
             separator = b"" if last.endswith(b"\n") else b"\n"
             while chunk := interrupts.read(file.fileno()):
                 yield separator + chunk if separator else chunk
-                last, separator = chunk, b""
+                last, separator = chunk[-1:], b""
+                del chunk

@@ -41,7 +41,7 @@ def show(work, ours, **peers):
 def streams(folder, options):
     maker = Maker(options.seed)
     bare_turns = inputs.codex_stream(maker, tools_per_turn=0, turns_per_thread=22_000)
-    (folder / "turns").write_bytes(b"".join(itertools.islice(bare_turns, 44_001)))
+    (folder / "turns").write_bytes(next(bare_turns))
     for work, cli, path in (
         (
             "60 MB Codex",

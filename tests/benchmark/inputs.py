@@ -100,19 +100,21 @@ def claude_totals(template, counts):
 
 
 def codex_stream(maker, tools_per_turn=30, turns_per_thread=5):
+    """Yields whole threads."""
     _, begun, started, completed, said, _ = recorded("codex/fresh/1.jsonl")
     while True:
         total = [0] * 5
-        yield line({"type": "thread.started", "thread_id": maker.uuid7()})
+        lines = [line({"type": "thread.started", "thread_id": maker.uuid7()})]
         for _ in range(turns_per_thread):
-            yield line(begun)
+            lines.append(line(begun))
             for _ in range(tools_per_turn):
                 output = {"aggregated_output": maker.text(4000)}
-                yield line(started) + line(completed | {"item": completed["item"] | output})
+                lines += line(started), line(completed | {"item": completed["item"] | output})
+            if tools_per_turn:
+                lines.append(line(said | {"item": said["item"] | {"text": maker.text(600)}}))
             total = added(total, maker.counts())
-            answer = line(said | {"item": said["item"] | {"text": maker.text(600)}})
-            ending = line({"type": "turn.completed", "usage": codex_usage(total)})
-            yield (answer if tools_per_turn else b"") + ending
+            lines.append(line({"type": "turn.completed", "usage": codex_usage(total)}))
+        yield b"".join(lines)
 
 
 def claude_stream(maker, partial=False):

@@ -96,25 +96,27 @@ class Session:
         self.in_turn = self.announced = self.compacted = self.delegated = False
         self.before_init = 0
         self.messages: dict[str, tuple[Assistant, Usage, Counts]] = {}
-        self.latest = NO_EVENT
 
 
 class Stream(Dialect):
     quiet = re.compile(rb'\{"type":"(?:stream_event|user)"')
-    hot = ((b'{"type":"assistant","message"', "assistant"),)
+    hot = ((b'{"type":"assistant","message"', "assistant"), (b'{"type":"system","subt', "system"))
 
     def __init__(self) -> None:
         super().__init__()
         self._sessions: dict[str | None, Session] = {}
         self._latest: str | None = None
+        self._event = NO_EVENT  # the last one read, if it was a message
         self._assistant = decoder(Assistant).decode
 
     def read(self, kind: str, event: bytes) -> Report | None:
         if kind == "assistant":
             self._message(self._assistant(event))
-        elif kind == "result":
+            return None
+        self._event = NO_EVENT
+        if kind == "result":
             return self._result(decoder(Result).decode(event))
-        elif kind == "system":
+        if kind == "system":
             self._system(decoder(System).decode(event))
         return None
 
@@ -155,10 +157,10 @@ class Stream(Dialect):
             self._session(event.session_id).delegated = True
 
     def _message(self, event: Assistant) -> None:
-        message, session = event.message, self._session(event.session_id)
-        if message == session.latest.message and event.request_id == session.latest.request_id:
+        if event.message == self._event.message and event.request_id == self._event.request_id:
             return  # the same message again, for its next block of content
-        session.in_turn, session.latest = True, event
+        message, session = event.message, self._session(event.session_id)
+        session.in_turn, self._event = True, event
         if (usage := message.usage) is not None and message.model != SYNTHETIC:
             counts = usage.counts()
             name, stopped = message.id or "", message.stop_reason is not None
