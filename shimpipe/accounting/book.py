@@ -116,7 +116,9 @@ class Book:
             return
         self._changes[key] = (self._changes[key][0] if key in self._changes else old, fact)
         self._facts[key] = fact
-        self._changed_threads.update((thread,) if old is None else (thread, old.thread))
+        self._changed_threads.add(thread)
+        if old is not None:
+            self._changed_threads.add(old.thread)
         if isinstance(fact, Request):
             self._has_requests[thread] = True
         elif old is not None and old.at != fact.at:

@@ -52,15 +52,12 @@ class Reader(Struct, dict=True, omit_defaults=True):
 
     def begin(self, disk: Disk | None, undated: int) -> None:
         """`undated` is the time of lines that give none."""
-        self.disk, self.undated = disk, undated
+        self.disk, self.undated, self.skips = disk, undated, self.quiet.match
         self.requests: dict[str, Request] = {}
         self.turns: dict[str, RecordedTurn] = {}
 
     def read(self, line: bytes) -> None:
         raise NotImplementedError
-
-    def is_quiet(self) -> re.Pattern[bytes]:
-        return self.quiet
 
     def may_correct(self) -> bool:
         """True while a later line may change the price of a request that it has stated."""
@@ -68,12 +65,11 @@ class Reader(Struct, dict=True, omit_defaults=True):
 
     def read_block(self, block: bytes) -> "Reader":
         """Whole lines. Gives the reader that is to take the next block."""
-        reader, start, find, quiet = self, 0, block.find, self.is_quiet().match
-        while start < len(block):
-            end = find(b"\n", start) + 1 or len(block)
-            if not quiet(block, start, end):
+        reader, start, find, length = self, 0, block.find, len(block)
+        while start < length:
+            end = find(b"\n", start) + 1 or length
+            if reader.skips(block, start, end) is None:
                 reader = reader.read_line(block[start:end])
-                quiet = reader.is_quiet().match
             start = end
         return reader
 
@@ -137,10 +133,11 @@ class Reader(Struct, dict=True, omit_defaults=True):
     def count(self, request: Request, tokens: int | None = None) -> None:
         """A request of the main conversation; `tokens` is its growth if it was stated before."""
         turn = self.current_turn(request.at)
-        request.opens_turn = turn.end == turn.start
-        counts = request.counts
-        self.position += counts[INPUT] + counts[OUTPUT] if tokens is None else tokens
-        turn.end = self.position
+        if turn.end == turn.start:
+            request.opens_turn = True
+        if tokens is None:
+            tokens = request.counts[INPUT] + request.counts[OUTPUT]
+        turn.end = self.position = self.position + tokens
         self.state(request)
 
     def state(self, request: Request) -> None:

@@ -22,7 +22,7 @@ class Sqlite:
             if path != MEMORY:
                 _create_privately(path)
             self._connection = sqlite3.connect(
-                path, timeout=0.1, isolation_level=None, check_same_thread=False
+                path, timeout=0.003, isolation_level=None, check_same_thread=False
             )
         except FAILURES as error:
             raise self._failure(error) from None
@@ -77,9 +77,11 @@ class Sqlite:
         if tables and "shimpipe_meta" not in tables:
             raise LedgerError(f"{self.name} is another program's database")
         if not tables and self.name != MEMORY:
+            self.rows("PRAGMA page_size = 8192")  # fewer writes for a first report
             self.rows("PRAGMA journal_mode = WAL")
         # With WAL this survives a killed process; a power cut may lose the last commits.
         self.rows("PRAGMA synchronous = NORMAL")
+        self.rows("PRAGMA temp_store = MEMORY")  # a statement of many rows keeps a journal
 
     def _data_version(self) -> object:
         try:

@@ -1,10 +1,10 @@
 """The ledger's reads and writes, written once for both databases."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 
-from msgspec import json
+from msgspec import json, structs
 
 from shimpipe.accounting.book import Change, F
 from shimpipe.agents.decoding import NOT_JSON, decoder
@@ -21,13 +21,13 @@ from shimpipe.ledger.totals import Profile
 from shimpipe.pricing.cost import Tariff
 
 T = TypeVar("T")
-A = TypeVar("A", bound=AnyFact)
 KINDS: dict[int, type[AnyFact]] = {0: Request, 1: RecordedTurn, 2: Tally}
 KIND_NUMBERS = {kind: number for number, kind in KINDS.items()}
 VALUES_AT_ONCE = 500
 SUMS = ", ".join(f"CAST(SUM({name}) AS BIGINT)" for name in totals.COLUMNS)
+GET_FACTS = "SELECT key, thread, kind, body FROM shimpipe_facts"
 PUT_FACT = (
-    "INSERT INTO shimpipe_facts VALUES (?, ?, ?, ?, ?) ON CONFLICT (key) DO UPDATE SET "
+    "INSERT INTO shimpipe_facts VALUES {} ON CONFLICT (key) DO UPDATE SET "
     "thread = excluded.thread, kind = excluded.kind, at = excluded.at, body = excluded.body"
 )
 
@@ -66,8 +66,7 @@ class Ledger:
         return revision_of(self.db)
 
     def fetch(self, keys: list[str]) -> list[AnyFact]:
-        rows = self._for_each("SELECT kind, body FROM shimpipe_facts WHERE key IN ({})", "?", keys)
-        return self._decode_facts(rows)
+        return self._decode_facts(self._for_each(GET_FACTS + " WHERE key IN ({})", "?", keys))
 
     def existing_threads(self, threads: list[str]) -> set[str]:
         sql = (
@@ -85,25 +84,23 @@ class Ledger:
     def facts(self) -> Iterator[list[AnyFact]]:
         """In batches of whole threads, one thread after the other."""
         sql = (
-            "SELECT kind, body, thread FROM shimpipe_facts WHERE thread > ? AND thread <= ("
+            f"{GET_FACTS} WHERE thread > ? AND thread <= ("
             "SELECT MAX(thread) FROM (SELECT thread FROM shimpipe_facts WHERE thread > ? "
             "ORDER BY thread LIMIT 2000) AS page) ORDER BY thread, kind, at, key"
         )
         after = ""
         while rows := self.db.rows(sql, (after, after)):
-            after = rows[-1][2]
+            after = rows[-1][1]
             yield self._decode_facts(rows)
 
     def facts_of(self, thread: str) -> list[AnyFact]:
-        sql = "SELECT kind, body FROM shimpipe_facts WHERE thread = ? ORDER BY kind, at, key"
+        sql = f"{GET_FACTS} WHERE thread = ? ORDER BY kind, at, key"
         return self._decode_facts(self.db.rows(sql, (thread,)))
 
     def write(self, changes: Iterable[Change]) -> None:
-        changes, encode, self._changed = list(changes), json.Encoder().encode, True
-        self.db.run_many(
-            PUT_FACT,
-            [(f.key, f.thread, KIND_NUMBERS[type(f)], f.at, encode(f)) for _, f in changes if f],
-        )
+        changes, self._changed = list(changes), True
+        values = [value for _, fact in changes if fact for value in _row(fact)]
+        self._for_each(PUT_FACT, "(?,?,?,?,?)", values)
         if gone := [(old.key,) for old, new in changes if old and not new]:
             self.db.run_many("DELETE FROM shimpipe_facts WHERE key = ?", gone)
         rows = list(totals.additions(changes))
@@ -113,7 +110,7 @@ class Ledger:
         used = {share.tariff for _, fact in changes if fact for share in fact.shares}
         for number in used - self._saved_tariffs:
             sql = "INSERT INTO shimpipe_tariffs VALUES (?, ?) ON CONFLICT DO NOTHING"
-            self.db.rows(sql, (number, encode(self.tariff(number))))
+            self.db.rows(sql, (number, json.encode(self.tariff(number))))
             self._saved_tariffs.add(number)
 
     def tariff(self, number: int) -> Tariff:
@@ -166,19 +163,23 @@ class Ledger:
         self.db.close()
 
     def _of_thread(self, thread: str, kind: type[F], rest: str, *values: int) -> list[F]:
-        sql = f"SELECT body FROM shimpipe_facts WHERE thread = ? AND kind = ? {rest}"
+        sql = f"{GET_FACTS} WHERE thread = ? AND kind = ? {rest}"
         rows = self.db.rows(sql, (thread, KIND_NUMBERS[kind], *values))
-        return self._sound([self._decode(kind, body) for (body,) in rows])
+        return self._decode_facts(rows)  # type: ignore[return-value]
 
-    def _for_each(self, sql: str, mark: str, values: list[str]) -> Iterator[Row]:
+    def _for_each(self, sql: str, mark: str, values: Sequence[object]) -> list[Row]:
+        """`mark` is repeated in the statement's braces, for as many values as it can take."""
+        rows, width = [], mark.count("?")
         for start in range(0, len(values), VALUES_AT_ONCE):
             some = values[start : start + VALUES_AT_ONCE]
-            yield from self.db.rows(sql.format(",".join([mark] * len(some))), some)
+            rows += self.db.rows(sql.format(",".join([mark] * (len(some) // width))), some)
+        return rows
 
     def _decode_facts(self, rows: Iterable[Row]) -> list[AnyFact]:
-        return self._sound([self._decode(KINDS.get(row[0], Request), row[1]) for row in rows])
-
-    def _sound(self, facts: list[A]) -> list[A]:
+        facts = []
+        for key, thread, kind, body in rows:
+            facts.append(fact := self._decode(KINDS.get(kind, Request), body))
+            fact.key, fact.thread = key, thread
         if not all(map(is_well_formed, facts)):
             raise self._damaged()
         return facts
@@ -201,6 +202,12 @@ class Ledger:
 
     def _damaged(self) -> LedgerError:
         return LedgerError(f"the ledger {self.db.name} has a damaged entry")
+
+
+def _row(fact: AnyFact) -> Row:
+    """The body leaves out the names that have columns: they are a third of its size."""
+    body = bytearray(json.encode(structs.replace(fact, key="", thread="")))  # binds faster
+    return (fact.key, fact.thread, KIND_NUMBERS[type(fact)], fact.at, body)
 
 
 def open_ledger(place: str, patient: bool = False) -> Ledger:

@@ -10,7 +10,7 @@ from shimpipe.agents.decoding import MOST_LINE_BYTES
 from shimpipe.facts import SECOND
 from shimpipe.places import home_path
 
-BLOCK = 1 << 17
+BLOCK = 96 << 10  # stays in the processor's cache, and below malloc's switch to fresh pages
 # A folder that changed this recently may change again within its clock's tick.
 SETTLED = 2 * SECOND
 
@@ -96,15 +96,12 @@ def read_errors() -> tuple[type[Exception], ...]:
 def whole_lines(file: IO[bytes]) -> Iterator[bytes]:
     """Blocks that end with a line; only the last may not."""
     while block := file.read(BLOCK):
-        if block.endswith(b"\n"):
-            yield block
-            continue
-        cut = block.rfind(b"\n") + 1
-        last = block[cut:] + file.readline(MOST_LINE_BYTES)
-        if cut:
-            yield block[:cut]
-        if len(last) > MOST_LINE_BYTES:
-            raise OSError("a line is longer than 128 MiB")
-        yield last
-        if not last.endswith(b"\n"):
+        if not block.endswith(b"\n"):
+            block += (rest := file.readline(MOST_LINE_BYTES))
+            if len(rest) == MOST_LINE_BYTES:
+                raise OSError("a line is longer than 128 MiB")
+        if not block.endswith(b"\n"):
+            cut = block.rfind(b"\n") + 1
+            yield from filter(None, (block[:cut], block[cut:]))
             return
+        yield block

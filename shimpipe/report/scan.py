@@ -18,7 +18,7 @@ from shimpipe.records.intake import commit
 from shimpipe.records.source import FACTS_AT_ONCE, Batch, Cursor, Source, cursor_from, read_new
 from shimpipe.session import valuer_for
 
-TASK_BYTES = 24 << 20
+TASK_BYTES = 40 << 20
 # Writes take turns, so more processes would only add memory.
 MOST_WORKERS = 2
 Problems = dict[str, str]
@@ -41,7 +41,7 @@ class Survey(Struct):
 
     @property
     def workers(self) -> int:
-        return min(MOST_WORKERS, os.cpu_count() or 1, len(self.tasks) // 4)
+        return min(MOST_WORKERS, os.cpu_count() or 1, len(self.tasks) // 3)
 
 
 def survey(ledger: Ledger, providers: tuple[str, ...]) -> Survey:
@@ -55,18 +55,29 @@ def survey(ledger: Ledger, providers: tuple[str, ...]) -> Survey:
             for paths in layout.files(disk, None).values()
         ]
     stored = ledger.cursors([source.name for group in groups for source in group])
-    tasks = [Task()]
-    for group in groups:
-        if tasks[-1].size > TASK_BYTES:
+    changed = [_task_for(group, stored) for group in groups]
+    return Survey(places, sum(map(len, groups)), _gathered(changed), disk.problems)
+
+
+def _task_for(group: list[Source], stored: dict[str, bytes]) -> Task:
+    task = Task()
+    for source in group:
+        cursor, signature = cursor_from(stored.get(source.name)), source.signature()
+        if signature and signature != cursor.signature:
+            task.work.append((source, cursor))
+            task.size += signature[1] - cursor.offset * (cursor.offset < signature[1])
+    return task
+
+
+def _gathered(threads: list[Task]) -> list[Task]:
+    """Large tasks need few commits. The last are small, so that the workers end together."""
+    tasks, left = [Task()], sum(task.size for task in threads)
+    for task in threads:
+        if tasks[-1].size > min(max(left // 3, TASK_BYTES // 3), TASK_BYTES):
             tasks.append(Task())
-        for source in group:
-            cursor, signature = cursor_from(stored.get(source.name)), source.signature()
-            if signature and signature != cursor.signature:
-                tasks[-1].work.append((source, cursor))
-                tasks[-1].size += signature[1] - cursor.offset * (cursor.offset < signature[1])
-    return Survey(
-        places, sum(map(len, groups)), [task for task in tasks if task.work], disk.problems
-    )
+        tasks[-1].work += task.work
+        tasks[-1].size, left = tasks[-1].size + task.size, left - task.size
+    return [task for task in tasks if task.work]
 
 
 def perform(task: Task, booker: Booker) -> Problems:

@@ -1,7 +1,7 @@
 """The ledger's sums, filtered and grouped."""
 
 from collections.abc import Callable
-from datetime import datetime, timedelta, tzinfo
+from datetime import date, datetime, timedelta, tzinfo
 from functools import cache
 
 from msgspec import Struct
@@ -66,13 +66,14 @@ def add_up(
     tariff: Callable[[int], Pricer],
     revalue: Callable[[Share], Share] = lambda share: share,
 ) -> Totals:
-    periods = cache(lambda at: _periods(at, query))
+    by_period = any(name in query.by for name in PERIODS)
+    periods = cache(lambda at: _periods(datetime.fromtimestamp(at // SECOND, query.zone).date()))
     profile_of = cache(ledger.profile)
     by_thread = "thread" in query.by
     groups: dict[tuple[Key, str, bytes], list[Counts]] = {}
     for row in sums:
         place = row[0] if by_thread else row[0].partition(":")[0]
-        groups.setdefault((periods(row[1]), place, row[2]), []).append(row[3:])
+        groups.setdefault((periods(row[1]) if by_period else (), place, row[2]), []).append(row[3:])
     rows: dict[Key, Usage] = {}
     total, unnamed = Usage(tariff), False
     for (when, place, body), parts in groups.items():
@@ -100,10 +101,8 @@ def add_up(
     return Totals(figures, _figures(total), total.unpriced(), total.tables(), notes)
 
 
-def _periods(at: int, query: Query) -> Key:
-    if not any(name in query.by for name in PERIODS):
-        return ()
-    day = datetime.fromtimestamp(at // SECOND, query.zone).date()
+@cache
+def _periods(day: date) -> Key:
     return day.isoformat(), (day - timedelta(day.weekday())).isoformat(), day.isoformat()[:7]
 
 

@@ -20,7 +20,7 @@ from shimpipe.facts import COMPLETED, CORRECTED, FAILED, OPEN, RecordedTurn, Req
 
 SPAWNED = re.compile(rb'agent_id\\": ?\\"([\w-]{1,64})')
 PARENT = re.compile(rb'"parent_thread_id": ?"([^"\\]{1,200})"')
-MOST_ANCESTORS = 16
+MOST_ANCESTORS = RECENT_RESPONSES = 16
 MOST_EARLY_REQUESTS = 4
 
 
@@ -39,6 +39,7 @@ class Context(Struct, array_like=True):
 
 class Reader(reader.Reader, omit_defaults=True):
     provider = "codex"
+    quiet = QUIET_OLDER
     usage_word = b"token_usage"
 
     id: str = ""
@@ -76,9 +77,8 @@ class Reader(reader.Reader, omit_defaults=True):
         self.history: list[tuple[int, Context]] = []  # likewise: what a child begins with
         self._parent: Reader | None = None
         self._decode = decoder(Line).decode
-
-    def is_quiet(self) -> re.Pattern[bytes]:
-        return QUIET_RECENT if self.recent_format else QUIET_OLDER
+        if self.recent_format:
+            self.skips = QUIET_RECENT.match
 
     def may_correct(self) -> bool:
         return bool(self.early and self.context)
@@ -150,6 +150,8 @@ class Reader(reader.Reader, omit_defaults=True):
         self.id, self.project = body.id or layout.thread_of(self.path) or "?", body.cwd
         self.parent, self.is_subagent = spawner or body.forked_from_id or "", bool(spawner)
         self.may_be_copy, self.recent_format = bool(self.parent), body.session_id is not None
+        if self.recent_format:
+            self.skips = QUIET_RECENT.match
         self.inherits = bytes(body.history_base) != b"null"
         self.began, self.thread = moment(stamp), scoped("codex", spawner or self.id)
         if spawner and body.session_id not in (None, self.id):
@@ -230,7 +232,8 @@ class Reader(reader.Reader, omit_defaults=True):
         if body.response_id:
             if body.response_id in self.responses:
                 return
-            self.responses = [*self.responses[-15:], body.response_id]
+            self.responses.append(body.response_id)
+            del self.responses[:-RECENT_RESPONSES]
         self._request(body.usage.counts(), stamp, self.recorded, body.model or self.model)
 
     def _token_count(self, info: Info, stamp: str | None, line: bytes) -> None:
@@ -263,7 +266,7 @@ class Reader(reader.Reader, omit_defaults=True):
         if self.turn is not None:
             if self.turn.before is None:
                 self.turn.before = {"": minus(total, step)}
-            self.touch(self.turn, self.advance(stamp)).after = {"": total}
+            self.touch(self.turn, self.advance_to(moment(stamp))).after = {"": total}
 
     def _is_inherited(self, total: Counts) -> bool:
         """A fork's first turn may begin by restating its parent's last request."""
@@ -289,8 +292,10 @@ class Reader(reader.Reader, omit_defaults=True):
     ) -> None:
         self.may_be_copy = False
         key = request_key(self.id, self.turn_id, counts, seen)
-        request = Request(key, self.thread, self.advance(stamp), self.project, model=model)
-        request.counts, request.speed, request.lump = counts, self.speed, lump
+        at, speed = self.advance_to(moment(stamp)), self.speed
+        request = Request(
+            key, self.thread, at, self.project, model=model, counts=counts, speed=speed, lump=lump
+        )
         if self.early is not None and len(self.early) < MOST_EARLY_REQUESTS:
             self.early.append(request)
         if self.is_subagent:
