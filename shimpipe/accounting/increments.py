@@ -98,7 +98,7 @@ def request_step(previous: Counts | None, total: Counts, last: Counts) -> Counts
     if previous is None or total == last:  # inherited from a parent, or restarted
         return last
     step = minus(total, previous)
-    return None if min(step) < 0 else step
+    return step if step == last or min(step) >= 0 else None
 
 
 def _lane(tallies: list[Tally], name: int) -> list[tuple[Totals, Tally]]:

@@ -69,7 +69,7 @@ class Valuer:
         card = self.card(request.model, speed, request.region, request.at)
         for name in other_names:
             card = card or self.card(name, speed, request.region, request.at)
-        prompt, turns = request.prompt or counts[INPUT], int(request.opens_turn)
+        prompt, turns = request.prompt or counts[INPUT], 1 if request.opens_turn else 0
         if card is None:
             return Share(request.model, speed, 0, counts, turns, request.vouched)
         tariff = card.tariff(0 if request.lump else prompt, prompt)

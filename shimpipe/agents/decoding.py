@@ -59,7 +59,7 @@ def moment(stamp: object) -> int:
             parsed = datetime.fromisoformat(stamp)
         except ValueError:
             return 0
-        at = round((parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).timestamp() * SECOND)
+        at = round((parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).timestamp() * 1e6)
     elif isinstance(stamp, int):
         at = stamp * 1000
     return at if 0 < at < LAST_MOMENT else 0

@@ -63,9 +63,9 @@ class Reader(Struct, dict=True, omit_defaults=True):
         """True while a later line may change the price of a request that it has stated."""
         return False
 
-    def read_block(self, block: bytes) -> "Reader":
-        """Whole lines. Gives the reader that is to take the next block."""
-        reader, start, find, length = self, 0, block.find, len(block)
+    def read_block(self, block: bytes, length: int) -> "Reader":
+        """Its first `length` bytes. Gives the reader that is to take the next block."""
+        reader, start, find = self, 0, block.find
         while start < length:
             end = find(b"\n", start) + 1 or length
             if reader.skips(block, start, end) is None:
@@ -119,10 +119,9 @@ class Reader(Struct, dict=True, omit_defaults=True):
         return self.touch(self.turn, at)
 
     def current_turn(self, at: int) -> RecordedTurn:
-        if self.turn is None or self.prompted:
-            self.open_turn(min(self.prompted or at, at))
-        assert self.turn is not None
-        return self.touch(self.turn, at)
+        if (turn := self.turn) is None or self.prompted:
+            turn = self.open_turn(min(self.prompted or at, at))
+        return self.touch(turn, at)
 
     def touch(self, turn: RecordedTurn, at: int) -> RecordedTurn:
         if at > turn.last:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import chain
 from typing import TypeVar
 
 from msgspec import json, structs
@@ -99,7 +100,7 @@ class Ledger:
 
     def write(self, changes: Iterable[Change]) -> None:
         changes, self._changed = list(changes), True
-        values = [value for _, fact in changes if fact for value in _row(fact)]
+        values = [*chain.from_iterable([_row(fact) for _, fact in changes if fact])]
         self._for_each(PUT_FACT, "(?,?,?,?,?)", values)
         if gone := [(old.key,) for old, new in changes if old and not new]:
             self.db.run_many("DELETE FROM shimpipe_facts WHERE key = ?", gone)

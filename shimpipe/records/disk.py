@@ -10,7 +10,7 @@ from shimpipe.agents.decoding import MOST_LINE_BYTES
 from shimpipe.facts import SECOND
 from shimpipe.places import home_path
 
-BLOCK = 96 << 10  # stays in the processor's cache, and below malloc's switch to fresh pages
+BLOCK = 1 << 17  # with larger ones, malloc takes fresh pages for each
 # A folder that changed this recently may change again within its clock's tick.
 SETTLED = 2 * SECOND
 
@@ -62,7 +62,7 @@ class LocalDisk:
     def blocks(self, path: str) -> Iterator[bytes]:
         try:
             with open_record(path) as file:
-                yield from whole_lines(file)
+                yield from (block[:length] for block, length in whole_lines(file))
         except read_errors() as error:
             self._complain(path, error)
 
@@ -93,15 +93,15 @@ def read_errors() -> tuple[type[Exception], ...]:
     return (OSError, EOFError, *([zstd.ZstdError] if zstd else []))
 
 
-def whole_lines(file: IO[bytes]) -> Iterator[bytes]:
-    """Blocks that end with a line; only the last may not."""
+def whole_lines(file: IO[bytes]) -> Iterator[tuple[bytes, int]]:
+    """Blocks, each with the length of its whole lines. Only the last may end with part of one."""
     while block := file.read(BLOCK):
-        if not block.endswith(b"\n"):
-            block += (rest := file.readline(MOST_LINE_BYTES))
-            if len(rest) == MOST_LINE_BYTES:
+        cut = block.rfind(b"\n") + 1
+        yield block, cut  # uncut, since a copy would add a twentieth to a report
+        if cut < len(block):
+            last = block[cut:] + file.readline(MOST_LINE_BYTES)
+            if len(last) > MOST_LINE_BYTES:
                 raise OSError("a line is longer than 128 MiB")
-        if not block.endswith(b"\n"):
-            cut = block.rfind(b"\n") + 1
-            yield from filter(None, (block[:cut], block[cut:]))
-            return
-        yield block
+            yield last, len(last)
+            if not last.endswith(b"\n"):
+                return

@@ -107,11 +107,11 @@ def _read_lines(
         if signature[1] > MOST_LINE_BYTES:
             raise OSError("the document is larger than 128 MiB")
         reader = reader.read_line(_whole_json(file.read()))
-    for block in whole_lines(file):
-        if not block.endswith(b"\n") and not _is_json(block):
+    for block, length in whole_lines(file):
+        if length == len(block) and not block.endswith(b"\n") and not _is_json(block):
             break  # still being written
-        reader = reader.read_block(block)
-        offset += len(block)
+        reader = reader.read_block(block, length)
+        offset += length
         if len(reader.requests) > FACTS_AT_ONCE:
             yield batch((signature[0], offset, 0))
     yield batch(signature)

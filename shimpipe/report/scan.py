@@ -70,10 +70,15 @@ def _task_for(group: list[Source], stored: dict[str, bytes]) -> Task:
 
 
 def _gathered(threads: list[Task]) -> list[Task]:
-    """Large tasks need few commits. The last are small, so that the workers end together."""
+    """Large tasks need few commits.
+
+    The first is smaller, so that the workers take the lock in turns, and so are the last, so that
+    they end together.
+    """
     tasks, left = [Task()], sum(task.size for task in threads)
     for task in threads:
-        if tasks[-1].size > min(max(left // 3, TASK_BYTES // 3), TASK_BYTES):
+        share = left // 3 if len(tasks) > 1 else TASK_BYTES // 2
+        if tasks[-1].size > min(max(share, TASK_BYTES // 4), TASK_BYTES):
             tasks.append(Task())
         tasks[-1].work += task.work
         tasks[-1].size, left = tasks[-1].size + task.size, left - task.size

@@ -51,7 +51,7 @@ class Line(Struct, gc=False, rename="camel"):
     total_duration: int | None = None
 
 
-class Unsaved(Struct, array_like=True):
+class Unsaved(Struct, array_like=True, gc=False):
     """A turn since the last saved total."""
 
     at: int
@@ -97,7 +97,8 @@ class Reader(reader.Reader, omit_defaults=True):
             self._began_aside = bool(event.is_sidechain) and not self.path
         elif self._began_aside and (event.is_sidechain is False or event.type == "queue-operation"):
             raise reader.AnotherFile  # the parent's file follows
-        self.project, self.version = self.project or event.cwd, event.version or self.version
+        if not self.project or event.version != self.version:
+            self.project, self.version = self.project or event.cwd, event.version or self.version
         if not self.first and (first := moment(event.timestamp)):
             self.first, self.clock = first, first - 1
         message = event.message

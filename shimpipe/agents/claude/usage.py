@@ -109,7 +109,7 @@ def carries_totals(version: str | None) -> bool | None:
         return None
 
 
-class MessageKeys(Struct, omit_defaults=True):
+class MessageKeys(Struct, omit_defaults=True, gc=False):
     """A message's lines and copies share one key, though gateways reuse ids."""
 
     id: str = ""

@@ -166,7 +166,7 @@ class Reader(reader.Reader, omit_defaults=True):
             if self.disk is not None and self.depth < MOST_ANCESTORS:
                 for parent.path in layout.files(self.disk, {self.parent}).get(self.parent, ()):
                     for block in self.disk.blocks(parent.path):
-                        parent.read_block(block)
+                        parent.read_block(block, len(block))
                         parent.drain()
         return self._parent
 
@@ -250,7 +250,9 @@ class Reader(reader.Reader, omit_defaults=True):
         step = request_step(previous, total, last) if any(total) else NOTHING
         if step is None:
             return
-        self.total, lost_in, self.lost_in = total, self.lost_in, ""
+        self.total = total
+        if lost_in := self.lost_in:
+            self.lost_in = ""
         if self.totals is not None:
             self.totals.add(hash(total))
         if self.unconfirmed:
