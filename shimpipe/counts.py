@@ -1,7 +1,6 @@
 """Raw counts as plain tuples: they may be inconsistent, and they subtract before any clamping."""
 
 from collections.abc import Iterable
-from operator import add, sub
 
 from shimpipe.tokens import TokenUsage, normalized_usage
 
@@ -17,11 +16,16 @@ PICO = 10**12
 
 
 def plus(left: Counts, right: Counts) -> Counts:
-    return tuple(map(add, left, right))
+    """Spelled out, like `minus`: it runs for every request, and a loop is far slower."""
+    a, b, c, d, e, f, g, h = left
+    s, t, u, v, w, x, y, z = right
+    return (a + s, b + t, c + u, d + v, e + w, f + x, g + y, h + z)
 
 
 def minus(left: Counts, right: Counts) -> Counts:
-    return tuple(map(sub, left, right))
+    a, b, c, d, e, f, g, h = left
+    s, t, u, v, w, x, y, z = right
+    return (a - s, b - t, c - u, d - v, e - w, f - x, g - y, h - z)
 
 
 def summed(many: Iterable[Counts]) -> Counts:
@@ -49,7 +53,7 @@ def difference(total: Totals, base: Totals) -> Totals | None:
     """What was used between two running totals; None if a count fell."""
     used = total.copy()
     for model, before in base.items():
-        used[model] = step = tuple(map(sub, total.get(model, NOTHING), before))
+        used[model] = step = minus(total.get(model, NOTHING), before)
         if min(step) < 0:
             return None
     return used

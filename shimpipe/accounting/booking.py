@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import structs
 
-from shimpipe.accounting.book import Book
+from shimpipe.accounting.book import FOREVER, Book
 from shimpipe.accounting.coverage import Coverage, cover, cover_process, requests_of
 from shimpipe.accounting.increments import (
     COUNTER_RESET,
@@ -51,7 +51,7 @@ class Booker:
             if isinstance(fact, Request) and not fact.shares:
                 fact.shares = (self.valuer.request_share(fact),)
             book.put(fact)
-            if fact.at < changed.setdefault(fact.thread, fact.at):
+            if fact.at < changed.get(fact.thread, FOREVER):
                 changed[fact.thread] = fact.at
         return changed
 

@@ -67,7 +67,11 @@ class Ledger:
         return revision_of(self.db)
 
     def fetch(self, keys: list[str]) -> list[AnyFact]:
-        return self._decode_facts(self._for_each(GET_FACTS + " WHERE key IN ({})", "?", keys))
+        sql = (
+            "WITH wanted(name) AS (VALUES {}) SELECT key, thread, kind, body "
+            "FROM wanted CROSS JOIN shimpipe_facts WHERE key = name"
+        )
+        return self._decode_facts(self._for_each(sql, "(?)", keys))
 
     def existing_threads(self, threads: list[str]) -> set[str]:
         sql = (

@@ -1,11 +1,12 @@
 """Sums that are kept up to date with the facts, so that a pool or a report reads few rows."""
 
 from collections.abc import Iterable, Iterator
+from operator import sub
 
 from msgspec import Struct, json
 
 from shimpipe.accounting.book import Change
-from shimpipe.counts import REPORTED, Counts, minus, summed
+from shimpipe.counts import REPORTED, Counts, summed
 from shimpipe.facts import DAY, INCOMPLETE, SECOND, AnyFact, Labels, Share, fingerprint
 
 # Every time zone's days begin on a quarter of an hour.
@@ -67,7 +68,7 @@ def additions(changes: Iterable[Change]) -> Iterator[tuple[object, ...]]:
     for group in added.keys() | removed.keys():
         sums = _sums(added.get(group, ()))
         if group in removed:
-            sums = minus(sums, _sums(removed[group]))
+            sums = tuple(map(sub, sums, _sums(removed[group])))
         if any(sums):
             thread, slot, *profile = group
             rows.setdefault((thread, slot, *profile), []).append(sums)
