@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 from msgspec import DecodeError, Meta, Raw, json
 
 from shimpipe.counts import MOST_TOKENS, PICO
-from shimpipe.facts import SECOND
+from shimpipe.facts import DAY, SECOND
 
 T = TypeVar("T")
 Count = Annotated[int, Meta(ge=0, le=MOST_TOKENS)]
@@ -16,6 +16,7 @@ Fields = dict[str, Raw]
 
 MOST_USD = 10**5
 MOST_LINE_BYTES = 128 << 20
+EPOCH = datetime.fromtimestamp(0, UTC)
 LAST_MOMENT = 200_000_000_000 * SECOND
 BOM = b"\xef\xbb\xbf"
 NOT_JSON = (DecodeError, UnicodeDecodeError, RecursionError)  # ValidationError is a DecodeError
@@ -59,7 +60,8 @@ def moment(stamp: object) -> int:
             parsed = datetime.fromisoformat(stamp)
         except ValueError:
             return 0
-        at = round((parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).timestamp() * 1e6)
+        since = (parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)) - EPOCH
+        at = since.days * DAY + since.seconds * SECOND + since.microseconds
     elif isinstance(stamp, int):
         at = stamp * 1000
     return at if 0 < at < LAST_MOMENT else 0

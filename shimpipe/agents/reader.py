@@ -1,7 +1,8 @@
 """What every reader of record lines shares. The filter and `report` use the same ones."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import filterfalse
 from typing import ClassVar, Protocol, Self
 
 from msgspec import Struct, structs
@@ -27,7 +28,7 @@ class Disk(Protocol):
 
     def modified(self, path: str) -> int: ...
 
-    def blocks(self, path: str) -> Iterator[bytes]: ...
+    def lines(self, path: str) -> Iterator[bytes]: ...
 
 
 class AnotherFile(Exception):
@@ -39,7 +40,7 @@ class Reader(Struct, dict=True, omit_defaults=True):
 
     provider: ClassVar[str]
     usage_word: ClassVar[bytes]  # a broken line that holds this has lost some usage
-    quiet: ClassVar[re.Pattern[bytes]]  # lines that begin so hold nothing
+    quiet: ClassVar[bytes]  # a pattern: lines that begin so hold nothing
 
     path: str = ""  # empty where the lines come as input
     thread: str = ""
@@ -52,7 +53,7 @@ class Reader(Struct, dict=True, omit_defaults=True):
 
     def begin(self, disk: Disk | None, undated: int) -> None:
         """`undated` is the time of lines that give none."""
-        self.disk, self.undated, self.skips = disk, undated, self.quiet.match
+        self.disk, self.undated, self.skips = disk, undated, whole_line(self.quiet)
         self.requests: dict[str, Request] = {}
         self.turns: dict[str, RecordedTurn] = {}
 
@@ -63,15 +64,9 @@ class Reader(Struct, dict=True, omit_defaults=True):
         """True while a later line may change the price of a request that it has stated."""
         return False
 
-    def read_block(self, block: bytes, length: int) -> "Reader":
-        """Its first `length` bytes. Gives the reader that is to take the next block."""
-        reader, start, find = self, 0, block.find
-        while start < length:
-            end = find(b"\n", start) + 1 or length
-            if reader.skips(block, start, end) is None:
-                reader = reader.read_line(block[start:end])
-            start = end
-        return reader
+    def next_wanted(self, lines: Iterator[bytes]) -> bytes:
+        """Empty at the end. The quiet lines before it go by without running any Python."""
+        return next(filterfalse(self.skips, lines), b"")
 
     def read_line(self, line: bytes, repair: bool = True) -> "Reader":
         try:
@@ -175,6 +170,11 @@ class RecordLines(Dialect):
         turns, requests = self.reader.drain()
         tally = Tally("", (requests or turns)[-1].thread, 0, turns=0)
         return Report(tally, tuple(requests), tuple(turns), from_records=True)
+
+
+def whole_line(beginning: bytes) -> Callable[[bytes], object]:
+    """Never one that lacks its end, which has to be read again from its start."""
+    return re.compile(b"(?:%b)(?s:.*+)(?<=\\n)" % beginning).match
 
 
 def request_key(thread: str, name: str) -> str:

@@ -1,5 +1,6 @@
 """Sums that are kept up to date with the facts, so that a pool or a report reads few rows."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from operator import sub
 
@@ -57,8 +58,8 @@ class Profile(Struct, frozen=True, array_like=True):
 
 def additions(changes: Iterable[Change]) -> Iterator[tuple[object, ...]]:
     """Rows for ADD: what the new facts bring, less what the old ones had brought."""
-    added: dict[tuple[object, ...], list[Share]] = {}
-    removed: dict[tuple[object, ...], list[Share]] = {}
+    added: dict[tuple[object, ...], list[Share]] = defaultdict(list)
+    removed: dict[tuple[object, ...], list[Share]] = defaultdict(list)
     for old, new in changes:
         if old is not None:
             _group(old, removed)
@@ -100,10 +101,7 @@ def _group(fact: AnyFact, groups: dict[tuple[object, ...], list[Share]]) -> None
             fact.budgets,
             fact.labels,
         )
-        if key in groups:
-            groups[key].append(share)
-        else:
-            groups[key] = [share]
+        groups[key].append(share)
 
 
 def _sums(shares: "list[Share] | tuple[()]") -> Counts:

@@ -4,13 +4,14 @@ import os
 import sys
 import time
 from collections.abc import Iterator
+from functools import partial
 from typing import IO
 
 from shimpipe.agents.decoding import MOST_LINE_BYTES
 from shimpipe.facts import SECOND
 from shimpipe.places import home_path
 
-BLOCK = 1 << 17  # with larger ones, malloc takes fresh pages for each
+BUFFER = 1 << 17
 # A folder that changed this recently may change again within its clock's tick.
 SETTLED = 2 * SECOND
 
@@ -59,10 +60,10 @@ class LocalDisk:
                 paths += self.files_below(f"{folder}{os.sep}{name}", depth - 1)
         return paths
 
-    def blocks(self, path: str) -> Iterator[bytes]:
+    def lines(self, path: str) -> Iterator[bytes]:
         try:
             with open_record(path) as file:
-                yield from (block[:length] for block, length in whole_lines(file))
+                yield from map(within_limit, lines_of(file))
         except read_errors() as error:
             self._complain(path, error)
 
@@ -79,7 +80,7 @@ def open_record(path: str) -> IO[bytes]:
     if not os.path.isfile(path):  # opening a FIFO would block
         raise FileNotFoundError(path)
     if not path.endswith(".zst"):
-        return open(path, "rb")
+        return open(path, "rb", BUFFER)
     if sys.version_info >= (3, 14):
         from compression import zstd
     else:
@@ -93,15 +94,12 @@ def read_errors() -> tuple[type[Exception], ...]:
     return (OSError, EOFError, *([zstd.ZstdError] if zstd else []))
 
 
-def whole_lines(file: IO[bytes]) -> Iterator[tuple[bytes, int]]:
-    """Blocks, each with the length of its whole lines. Only the last may end with part of one."""
-    while block := file.read(BLOCK):
-        cut = block.rfind(b"\n") + 1
-        yield block, cut  # uncut, since a copy would add a twentieth to a report
-        if cut < len(block):
-            last = block[cut:] + file.readline(MOST_LINE_BYTES)
-            if len(last) > MOST_LINE_BYTES:
-                raise OSError("a line is longer than 128 MiB")
-            yield last, len(last)
-            if not last.endswith(b"\n"):
-                return
+def lines_of(file: IO[bytes]) -> Iterator[bytes]:
+    """One that is over the limit is cut just beyond it."""
+    return iter(partial(file.readline, MOST_LINE_BYTES + 1), b"")
+
+
+def within_limit(line: bytes) -> bytes:
+    if len(line) > MOST_LINE_BYTES:
+        raise OSError("a line is longer than 128 MiB")
+    return line

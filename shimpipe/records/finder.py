@@ -52,7 +52,7 @@ class Finder:
             for modified, name, path in sorted(dated, reverse=True):
                 if modified < since - 2 * SECOND:
                     break
-                if any(anchor.encode() in block for block in disk.blocks(path)):
+                if any(anchor.encode() in line for line in disk.lines(path)):
                     self._named[anchor] = scoped(provider, name)
                     break
             else:

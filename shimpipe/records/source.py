@@ -10,11 +10,19 @@ from shimpipe import agents
 from shimpipe.agents.decoding import BOM, MOST_LINE_BYTES, NOT_JSON, decoder
 from shimpipe.agents.reader import Reader
 from shimpipe.facts import AnyFact, fingerprint, scoped
-from shimpipe.records.disk import LocalDisk, open_record, read_errors, reason_for, whole_lines
+from shimpipe.records.disk import (
+    LocalDisk,
+    lines_of,
+    open_record,
+    read_errors,
+    reason_for,
+    within_limit,
+)
 
 # Raise this when a reader learns to see more, and every file is read again.
 READERS_VERSION = 1
 MARK_BYTES = 1024
+NEWLINE = ord("\n")
 FACTS_AT_ONCE = 4000
 
 
@@ -97,7 +105,7 @@ def _read_lines(
     reader.begin(disk, signature[2] // 1000)
     file.seek(offset)
 
-    def batch(upto: tuple[int, ...]) -> Batch:
+    def batch(offset: int, upto: tuple[int, ...]) -> Batch:
         turns, requests = reader.drain()
         mark, state = _mark(file, offset) if appendable else 0, Raw(json.encode(reader))
         after = Cursor(READERS_VERSION, upto, offset, mark, list(reader.subagents), state)
@@ -107,14 +115,18 @@ def _read_lines(
         if signature[1] > MOST_LINE_BYTES:
             raise OSError("the document is larger than 128 MiB")
         reader = reader.read_line(_whole_json(file.read()))
-    for block, length in whole_lines(file):
-        if length == len(block) and not block.endswith(b"\n") and not _is_json(block):
-            break  # still being written
-        reader = reader.read_block(block, length)
-        offset += length
+    lines, unfinished = lines_of(file), b""
+    while line := reader.next_wanted(lines):
+        if line[-1] != NEWLINE:
+            if _is_json(within_limit(line)):
+                reader = reader.read_line(line)
+            else:
+                unfinished = line  # still being written
+            break
+        reader = reader.read_line(line)
         if len(reader.requests) > FACTS_AT_ONCE:
-            yield batch((signature[0], offset, 0))
-    yield batch(signature)
+            yield batch(offset := file.tell(), (signature[0], offset, 0))
+    yield batch(file.tell() - len(unfinished), signature)
 
 
 def _whole_json(text: bytes) -> bytes:

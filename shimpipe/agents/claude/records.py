@@ -5,7 +5,6 @@ saves the running totals when a process ends; a killed process saves none and is
 """
 
 import os
-import re
 
 from msgspec import Raw, Struct, field
 
@@ -63,7 +62,7 @@ class Unsaved(Struct, array_like=True, gc=False):
 class Reader(reader.Reader, omit_defaults=True):
     provider = "claude"
     usage_word = b'sage":'
-    quiet = re.compile(
+    quiet = (
         rb'\{"type":"(?:api-request|file-history|last-prompt|summary|tools-used|atis)|'
         rb'\{"parentUuid":[^,]*+,"isSidechain":\w++,(?:"(?:promptId|agentId|userType|cwd|sessionId|'
         rb'version|gitBranch|slug)":"[^"]*+",)*+(?:"attachment"|"type":"(?:progress|'

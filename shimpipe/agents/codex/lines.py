@@ -1,7 +1,5 @@
 """The lines of a rollout: those that can be passed over, and the fields read from the rest."""
 
-import re
-
 from msgspec import UNSET, Raw, Struct, UnsetType, field
 
 from shimpipe.agents.codex.usage import Usage
@@ -12,11 +10,9 @@ BULK = (
     rb'(?:world_state|compacted|event_msg","payload":\{"type":"(?:agent_reasoning|exec_|'
     rb'item_completed","thread_id":"[^"]*+","turn_id":"[^"]*+","item":\{"type":"(?!SubA|Collab))'
 )
-QUIET_RECENT = re.compile(HEAD + BULK + rb"|response_item)")
+QUIET_RECENT = HEAD + BULK + rb"|response_item)"
 # Older releases name a subagent only in the output of the call that started it.
-QUIET_OLDER = re.compile(
-    HEAD + BULK + rb'|response_item(?!.{0,160}?(?:"spawn_agent"|agent_id\\")))'
-)
+QUIET_OLDER = HEAD + BULK + rb'|response_item(?!.{0,160}?(?:"spawn_agent"|agent_id\\")))'
 
 
 class Info(Struct, gc=False):

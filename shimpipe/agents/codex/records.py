@@ -78,7 +78,7 @@ class Reader(reader.Reader, omit_defaults=True):
         self._parent: Reader | None = None
         self._decode = decoder(Line).decode
         if self.recent_format:
-            self.skips = QUIET_RECENT.match
+            self.skips = reader.whole_line(QUIET_RECENT)
 
     def may_correct(self) -> bool:
         return bool(self.early and self.context)
@@ -151,7 +151,7 @@ class Reader(reader.Reader, omit_defaults=True):
         self.parent, self.is_subagent = spawner or body.forked_from_id or "", bool(spawner)
         self.may_be_copy, self.recent_format = bool(self.parent), body.session_id is not None
         if self.recent_format:
-            self.skips = QUIET_RECENT.match
+            self.skips = reader.whole_line(QUIET_RECENT)
         self.inherits = bytes(body.history_base) != b"null"
         self.began, self.thread = moment(stamp), scoped("codex", spawner or self.id)
         if spawner and body.session_id not in (None, self.id):
@@ -165,9 +165,9 @@ class Reader(reader.Reader, omit_defaults=True):
             parent.begin(self.disk, self.undated)
             if self.disk is not None and self.depth < MOST_ANCESTORS:
                 for parent.path in layout.files(self.disk, {self.parent}).get(self.parent, ()):
-                    for block in self.disk.blocks(parent.path):
-                        parent.read_block(block, len(block))
-                        parent.drain()
+                    lines = self.disk.lines(parent.path)
+                    while line := parent.next_wanted(lines):
+                        parent.read_line(line).drain()
         return self._parent
 
     def _begin_turn(self, turn_id: str | None, stamp: str | None) -> None:

@@ -1,7 +1,6 @@
 """Copilot's session events. Input includes the cache and output includes reasoning."""
 
 import os
-import re
 
 from msgspec import Struct, field
 
@@ -55,7 +54,7 @@ class Line(Struct, rename="camel"):
 class Reader(reader.Reader, omit_defaults=True):
     provider = "copilot"
     usage_word = b'"inputTokens"'
-    quiet = re.compile(rb'\{"type":"(?:tool\.|system\.|model\.|subagent\.|assistant\.(?!usage))')
+    quiet = rb'\{"type":"(?:tool\.|system\.|model\.|subagent\.|assistant\.(?!usage))'
 
     saved: Totals = {}
     lined: Totals = {}  # since the totals were last saved

@@ -1,7 +1,6 @@
 """Gemini chat records: JSON lines in which a message repeats, or one older JSON document."""
 
 import os
-import re
 
 from msgspec import Raw, Struct, field
 
@@ -43,7 +42,7 @@ class Line(Message):
 class Reader(reader.Reader, omit_defaults=True):
     provider = "gemini"
     usage_word = b'"tokens"'
-    quiet = re.compile(rb'\{"\$patch"|\{"\$set":\{"lastUpdated":"[^"]*"\}\}')
+    quiet = rb'\{"\$patch"|\{"\$set":\{"lastUpdated":"[^"]*"\}\}'
 
     is_subagent: bool = False
     recent: list[str] = []
@@ -76,7 +75,7 @@ class Reader(reader.Reader, omit_defaults=True):
         if self.disk is not None and self.path:
             marker = os.path.join(os.path.dirname(folder), ".project_root")
             self.project = (
-                b"".join(self.disk.blocks(marker)).decode(errors="replace").strip() or None
+                b"".join(self.disk.lines(marker)).decode(errors="replace").strip() or None
             )
 
     def _request(self, message: Message, tokens: Tokens) -> None:
