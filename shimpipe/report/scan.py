@@ -19,8 +19,8 @@ from shimpipe.records.source import FACTS_AT_ONCE, Batch, Cursor, Source, cursor
 from shimpipe.session import valuer_for
 
 TASK_BYTES = 40 << 20
-# Writes take turns, so more processes would only add memory.
-MOST_WORKERS = 2
+# Writes take turns and are a third of the work, so more processes would only add memory.
+MOST_WORKERS = 3
 Problems = dict[str, str]
 
 

@@ -19,14 +19,19 @@ WITHOUT_ROUTING = [
 ]
 
 
-@pytest.mark.parametrize("order", [list, reversed])
 @pytest.mark.parametrize("recording", WITHOUT_ROUTING, ids=lambda one: one.name)
-def test_record_files_as_input_give_the_report_of_the_same_files(recording, order, home):
-    content = b"".join(path.read_bytes() for path in order(recording.record_files))
-    result = metered(content)
+def test_record_files_as_input_give_the_report_of_the_same_files(recording, home):
+    files, totals = [path.read_bytes() for path in recording.record_files], set()
+    for content in (b"".join(files), b"".join(reversed(files))):
+        result = metered(content)
+        assert result.passed_on(content)
+        totals.add(result.total)
     recording.install(home)
-    assert result.total == reported()
-    assert result.passed_on(content)
+    whole = reported()
+    assert whole in totals
+    # A Claude fork that comes before its parent cannot know what total it inherited.
+    may_doubt = recording.name.startswith("claude") and "fork" in recording.name
+    assert totals <= {whole, ("at least", *whole) if may_doubt else whole}
 
 
 @pytest.mark.parametrize("cli", ["codex", "claude", "gemini", "copilot"])

@@ -61,6 +61,18 @@ def test_a_database_is_read_while_opencode_writes_to_it(home):
     assert [row.model for row in result.summary.by_model] == ["gpt-5.5"]
 
 
+def test_a_step_that_is_stopped_in_its_tool_leaves_a_lower_bound_even_with_records(home):
+    (path,) = RESUME.install(home)
+    with closing(sqlite3.connect(path)) as writer, writer:
+        last = "SELECT max(id) FROM part WHERE data LIKE '%step-finish%'"
+        writer.execute(f"DELETE FROM part WHERE id = ({last})")
+    *earlier, stopped = RESUME.streams
+    result = with_records(*earlier, b"".join(stopped.splitlines(keepends=True)[:-1]))
+    lost, (used, made) = RESUME.runs[-1]["bill"][-1], RESUME.bill()
+    assert result.total == ("at least", used - lost["input_tokens"], made - lost["output_tokens"])
+    assert "request_unfinished" in result.annotations[-1].notes
+
+
 @pytest.mark.parametrize("data", ['"tokens":{"input":-1,"output":1}}', '"tok', '"tokens":null}'])
 def test_a_step_that_cannot_be_read_makes_the_report_a_lower_bound(home, data):
     (path,) = RESUME.install(home)

@@ -29,6 +29,7 @@ RESUME = f"{CODEX} resume --last"
 FAST = f"{CODEX} -c service_tier=fast"
 COMPACTING = f"{CODEX} -c model_auto_compact_token_limit=50000"
 OPUS_FAST = f"{CLAUDE} --model claude-opus-5-5 --settings '{{\"fastMode\":true}}'"
+ARRAY = SONNET.replace("stream-json", "json")
 LUNA_SUBAGENT = codex_subagent(model="gpt-6-luna", fork_turns="none")
 
 
@@ -46,12 +47,14 @@ def in_subagent(steps, **change):
     return [{**step, **change} if "when" in step else step for step in steps]
 
 
+# It works in the background, and ends after the main answer.
+SLOW_SUBAGENT = in_subagent(CLAUDE_SUBAGENT, delay=1)
+
+
 def slow_subagent_and_fork(**marks):
-    """The subagent works in the background, and ends after the main answer."""
-    steps = in_subagent(CLAUDE_SUBAGENT, delay=1)
     return [
-        run(f"{SONNET} one", steps),
-        run(f"{SONNET} -c --fork-session two", steps, **marks),
+        run(f"{SONNET} one", SLOW_SUBAGENT),
+        run(f"{SONNET} -c --fork-session two", SLOW_SUBAGENT, **marks),
         run(f"{SONNET} -c three", WORK),
     ]
 
@@ -110,6 +113,28 @@ MIXED = {
         run(f"{CODEX} -m gpt-5.5 resume --last two", [SAY, *WORK]),
         run(f"{CODEX} -m gpt-6-luna resume --last three", [SAY, *WORK]),
     ],
+    "codex/model-switch@0.130.0": [
+        run(f"{CODEX} -m gpt-5.4 one", WORK),
+        run(f"{CODEX} -m gpt-5.5 resume --last two", WORK),
+    ],
+    "codex/fork+model-switch": [
+        run(f"{CODEX} one", WORK),
+        run(f"{CODEX} -m gpt-5.5 fork {FIRST_THREAD} two", [SAY, *WORK], hidden=True),
+    ],
+    "codex/model-switch+killed": [
+        run(f"{CODEX} one", WORK),
+        killed(f"{CODEX} -m gpt-5.5 resume --last two", [SAY, SHELL]),
+        run(f"{CODEX} -m gpt-5.5 resume --last three", [SAY, *WORK], hidden=True),
+    ],
+    "codex/model-switch+subagent": [
+        run(f"{CODEX} one", WORK),
+        run(f"{CODEX} -m gpt-5.5 resume --last two", [SAY, *codex_subagent()], hidden=True),
+    ],
+    "codex/failed+killed@0.130.0": [
+        run(f"{CODEX} -m gpt-5.4 one", [SHELL, FAIL], hidden=True),
+        killed(f"{CODEX} -m gpt-5.4 resume --last two", [SHELL]),
+        run(f"{CODEX} -m gpt-5.4 resume --last three", WORK, hidden=True),
+    ],
     "codex/exec+app-server": [
         run(f"{CODEX} one", WORK),
         run(app_server(FIRST_THREAD, "two"), WORK),
@@ -160,6 +185,13 @@ MIXED = {
         ),
         run(f"{SONNET} -c two", WORK),
     ],
+    "claude/fast+compaction+fork": [
+        run(f"{OPUS_FAST} one", WORK),
+        run(f"{OPUS_FAST} -c /compact", [SAY]),
+        run(f"{OPUS_FAST} -c --fork-session two", WORK),
+    ],
+    "claude/json+slow-subagent@2.1.280": [run(f"{ARRAY} one", SLOW_SUBAGENT)],
+    "claude/json+slow-subagent@2.1.200": [run(f"{ARRAY} one", SLOW_SUBAGENT)],
     "claude/slow-subagent+fork": slow_subagent_and_fork(),
     "claude/slow-subagent+fork@2.1.280": slow_subagent_and_fork(hidden=True),
     "claude/slow-subagent+fork@2.1.200": slow_subagent_and_fork(),
