@@ -34,6 +34,7 @@ class Child:
         self._deadline = float("inf")
         self._known: set[Process] = set()
         self._process: subprocess.Popen[bytes] | None = None
+        self._bystanders = _inherited_processes()
         _adopt_orphans()
         for number in FORWARDED:
             if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:
@@ -113,10 +114,25 @@ class Child:
     def _descendants(self) -> "set[Process]":
         import psutil
 
-        self._known = {
-            one for one in self._known | {*psutil.Process().children(True)} if _runs(one)
-        }
+        found = {*psutil.Process().children(True)}
+        for bystander in list(self._bystanders):
+            with suppress(psutil.Error):
+                self._bystanders.update(bystander.children(True))
+        self._known = {one for one in (self._known | found) - self._bystanders if _runs(one)}
         return set(self._known)
+
+
+def _inherited_processes() -> "set[Process]":
+    """A shell hands on its jobs when it becomes us, as with `exec` or `> >(tee log)`."""
+    if sys.platform == "win32":
+        return set()
+    try:
+        os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:  # as is usual, and saves importing psutil
+        return set()
+    import psutil
+
+    return {*psutil.Process().children(True)}
 
 
 def _runs(process: "Process") -> bool:

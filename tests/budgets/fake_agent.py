@@ -59,9 +59,10 @@ def uuid7():
 
 class Codex:
     def __init__(self, plan, arguments, parent=None):
-        self.plan, self.parent, self.turn = plan, parent, uuid7()
+        self.plan, self.parent = plan, parent
         self.memory = Path(os.environ["AGENT_LOG"] + ".thread")
-        self.id, self.done = uuid7(), 0
+        # In this order: a turn that is older than its thread is a copy of the parent's.
+        self.id, self.turn, self.done = uuid7(), uuid7(), 0
         if "resume" in arguments or "fork" in arguments:
             earlier, self.done = json.loads(self.memory.read_text())
             self.id = earlier if "resume" in arguments else self.id

@@ -66,6 +66,15 @@ def test_tools_do_not_outlive_an_agent_that_stops_behind_a_launcher(stage):
     assert stage.pids("SIGINT") == stage.pids("started")
 
 
+def test_the_jobs_of_a_shell_that_became_shimpipe_are_left_alone(stage):
+    stage.plan(hangs=True)
+    job = 'sh -c "sleep 120 & echo \\$! tool; echo \\$\\$ tool; wait" >> "$AGENT_LOG" &'
+    ready = 'until [ $(wc -l < "$AGENT_LOG") = 2 ]; do sleep 0.01; done'
+    script = f"{job} {ready}; exec shimpipe run --max-tokens 2k -- codex exec --json hello"
+    assert stage.start("sh", "-c", script).result().code == 3
+    assert (len(stage.pids("tool")), stage.survivors()) == (2, stage.pids("tool"))
+
+
 def test_a_script_that_retries_for_ever_is_ended_too(stage):
     stage.plan(hangs=True)
     script = "trap : INT; while :; do codex exec --json hello; done"
