@@ -93,6 +93,24 @@ def test_a_damaged_record_is_never_taken_for_less_usage(name, way, damage, home)
         assert is_honest(total, recording.bill()), line
 
 
+@pytest.mark.parametrize("records", [False, True])
+@pytest.mark.parametrize("name", [*RECORDS, "claude/resume@2.1.280", "opencode/resume"])
+def test_a_run_that_is_appended_to_a_torn_line_does_not_hide_the_killed_one(name, records, home):
+    recording = Recording(name)
+    first, resumed, _ = recording.streams
+    killed = first.splitlines()
+    if records:
+        recording.install(home)
+    for number, line in enumerate(killed[:-1]):
+        for torn_line in (line[: len(line) // 2], line) if number else ():
+            cut = b"\n".join([*killed[:number], torn_line])
+            joined, apart = (
+                metered(cut + gap + resumed, fresh=True, records=records).total
+                for gap in (b"", b"\n")
+            )
+            assert joined in (apart, recording.bill(0, 1)) or joined[0] == "at least", torn_line
+
+
 def test_a_torn_document_after_a_whole_one_is_unknown():
     whole = Recording("gemini/json").streams[0].rstrip() + b"\n"
     assert metered(whole, whole[: len(whole) // 2]).each[1:] == ["unknown"]

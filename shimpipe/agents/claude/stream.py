@@ -5,6 +5,7 @@ a placeholder for output, so they only describe the totals, unless no result fol
 """
 
 import re
+from itertools import islice
 
 from msgspec import Struct, field, structs
 
@@ -228,7 +229,8 @@ class Stream(Dialect):
 
     def _drop_earlier_process(self, session: Session, report: Report, total: Totals) -> None:
         """A second `init` may be a new process: then the messages before it were a killed run."""
-        earlier = list(session.messages.items())[: session.before_init]
+        cut = session.before_init or _before_own_messages(session, report.main)
+        earlier = list(session.messages.items())[:cut]
         if not earlier:
             return
         figure = report.tally.figure
@@ -238,7 +240,7 @@ class Stream(Dialect):
         killed = sum(counts[INPUT] for _, (_, _, counts) in earlier)
         room = summed((total if figure is None else figure).values())[INPUT]
         if seen > room or (report.main and report.main[INPUT] == seen - killed and seen != room):
-            later = list(session.messages.items())[session.before_init :]
+            later = list(session.messages.items())[cut:]
             session.messages = dict(earlier)
             self.abandoned.append(self._without_result(session))
             session.messages = dict(later)
@@ -321,6 +323,17 @@ class Stream(Dialect):
         if requests:
             tally.key = f"{session.thread}:unfinished:{fingerprint(requests[0].key.encode()):x}"
         return Report(tally, requests)
+
+
+def _before_own_messages(session: Session, main: Counts | None) -> int:
+    """How many messages precede a result's own. A killed run's torn line can swallow the `init`."""
+    left, number = main[INPUT] if main else 0, len(session.messages)
+    for event, _, counts in reversed(session.messages.values()):
+        left, number = left - counts[INPUT] * (not event.parent_tool_use_id), number - 1
+        if left <= 0:
+            break
+    earlier = (event for event, _, _ in islice(session.messages.values(), number))
+    return number if left == 0 and any(not one.parent_tool_use_id for one in earlier) else 0
 
 
 def _hand_messages_back(session: Session) -> None:

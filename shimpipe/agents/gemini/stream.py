@@ -1,13 +1,17 @@
 """`gemini -o stream-json` and `-o json`. Its figures cover one process, and all of it."""
 
 import re
+from contextlib import suppress
 
 from msgspec import Struct, json
 
-from shimpipe.agents.decoding import Count, Fields, Name, decoder, moment, text_of
+from shimpipe.agents.decoding import NOT_JSON, Count, Fields, Name, decoder, moment, text_of
 from shimpipe.agents.dialect import Dialect
 from shimpipe.counts import INPUT, OUTPUT, Counts, size, summed
 from shimpipe.facts import OPEN, Clues, Report, Tally, fingerprint, scoped
+
+# A killed run may end inside a line, which then goes on with the next run's first event.
+INIT = b'{"type":"init",'
 
 
 class Tokens(Struct):
@@ -57,7 +61,7 @@ class Event(Struct):
 
 
 class Stream(Dialect):
-    quiet = re.compile(rb'\{"type":"(?:message|tool_result)"')
+    quiet = re.compile(rb'\{"type":"(?:message|tool_result)"(?!(?s:.*)%b)' % re.escape(INIT))
 
     def __init__(self) -> None:
         super().__init__()
@@ -83,6 +87,12 @@ class Stream(Dialect):
             return None
         event = Event(text_of(fields, "session_id")[:200])
         return self._result(event, moment(text_of(fields, "timestamp")))
+
+    def torn(self, line: bytes) -> None:
+        super().torn(line)
+        if (start := line.rfind(INIT)) > 0:
+            with suppress(*NOT_JSON):
+                self.read("init", line[start:])
 
     def open_turns(self) -> list[Report]:
         if self._init is None:

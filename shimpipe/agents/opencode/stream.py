@@ -14,6 +14,7 @@ from shimpipe.facts import OPEN, STREAMED, Clues, Report, Tally, fingerprint, sc
 
 class Part(Step):
     id: Name = ""
+    messageID: Name | None = None
     tool: str = ""
     reason: str | None = None
 
@@ -28,6 +29,7 @@ class Turn:
     def __init__(self) -> None:
         self.at = self.steps = 0
         self.in_step = self.delegated = False
+        self.message: str | None = None
 
 
 class Stream(Dialect):
@@ -42,14 +44,17 @@ class Stream(Dialect):
     def read(self, kind: str, event: bytes) -> Report | None:
         decoded = decoder(Event).decode(event)
         thread, part = scoped("opencode", decoded.sessionID or "?"), decoded.part
+        turn = self._turns.get(thread)
+        if turn is not None and turn.in_step:
+            # A killed run's torn line can swallow the next run's first event.
+            of_another = kind == "step_finish" and part.messageID != turn.message
+            if kind == "step_start" or (of_another and part.messageID and turn.message):
+                self.abandoned.append(self._unfinished(thread, self._turns.pop(thread)))
         if kind == "step_finish":
             return self._finish_step(thread, part, moment(decoded.timestamp))
-        turn = self._turns.get(thread)
         if kind == "step_start":
-            if turn is not None and turn.in_step:
-                self.abandoned.append(self._unfinished(thread, self._turns.pop(thread)))
             turn = self._turns.setdefault(thread, Turn())
-            turn.in_step, turn.at = True, moment(decoded.timestamp)
+            turn.in_step, turn.at, turn.message = True, moment(decoded.timestamp), part.messageID
         elif kind == "tool_use" and part.tool == "task":
             self._turns.setdefault(thread, Turn()).delegated = True
         elif kind == "error" and turn is not None and not turn.in_step:
