@@ -49,7 +49,10 @@ class Meter:
             raise ValueError(f"provider must be one of {', '.join(PROVIDERS)}")
         if speed and speed_of(speed) not in SPEEDS:
             raise ValueError(f"speed must be one of {', '.join(SPEEDS)}")
-        pairs = tuple(sorted((labels or {}).items()))
+        labels = labels or {}
+        if not all(isinstance(text, str) for text in (model or "", *labels, *labels.values())):
+            raise ValueError("the model, and the labels' keys and values, must be strings")
+        pairs = tuple(sorted(labels.items()))
         began_here = fresh if fresh or resumed else None
         self._session = Session(
             Settings(model, speed and speed_of(speed), began_here, (), pairs),

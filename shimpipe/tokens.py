@@ -44,7 +44,7 @@ class TokenUsage(Struct, frozen=True, gc=False):
     def __post_init__(self) -> None:
         read, write = self.cache_read_input_tokens, self.cache_write_input_tokens
         uncached = self.input_tokens - read - write
-        if read < 0 or self.turns < 0:
+        if read < 0 or self.input_tokens < 0 or self.turns < 0:
             raise ValueError("counts cannot be negative")
         if not 0 <= self.cache_write_1h_input_tokens <= write:
             raise ValueError("1h cache writes must lie between 0 and cache writes")
@@ -84,9 +84,11 @@ class TokenUsage(Struct, frozen=True, gc=False):
 
     @classmethod
     def from_dict(cls, data: Mapping[str, object]) -> TokenUsage:
-        """The inverse of `to_dict`. Unknown keys are ignored; bad counts raise ValueError."""
+        """The inverse of `to_dict`. Bad counts raise ValueError, as do a CLI's own field names."""
         from msgspec import ValidationError, convert
 
+        if unknown := data.keys() - cls.__struct_fields__:
+            raise ValueError(f"unknown fields: {', '.join(sorted(map(str, unknown)))}")
         try:
             return convert(dict(data), cls)
         except ValidationError as error:

@@ -66,3 +66,10 @@ def test_a_ledger_that_fails_is_a_warning(tmp_path):
 def test_wrong_arguments_are_refused(options):
     with pytest.raises(ValueError):
         Meter(**options)
+
+
+@pytest.mark.parametrize("options", [{"labels": {"build": 42}}, {"labels": {1: "a"}}, {"model": 5}])
+def test_what_is_no_text_is_refused_before_it_reaches_the_ledger(options, tmp_path):
+    with pytest.raises(ValueError, match="must be strings"):
+        Meter(state=tmp_path / "ledger", **options)
+    assert not (tmp_path / "ledger").exists()

@@ -25,7 +25,12 @@ def test_parts_must_fit_their_wholes(counts):
 def test_uncached_input_is_derived():
     assert TURN.uncached_input_tokens == 100
     assert TokenUsage(2000, 1200, 600, 200, 100, 40, 2) == (TURN + TURN)
-    assert TokenUsage.from_dict(TURN.to_dict() | {"uncached_input_tokens": 7, "new": 1}) == TURN
+    assert TokenUsage.from_dict(TURN.to_dict() | {"uncached_input_tokens": 7}) == TURN
+
+
+def test_from_dict_does_not_take_another_spelling_for_no_usage():
+    with pytest.raises(ValueError, match="cached_input_tokens"):
+        TokenUsage.from_dict({"input_tokens": 100, "cached_input_tokens": 60})
 
 
 def test_from_dict_refuses_what_is_no_count():
