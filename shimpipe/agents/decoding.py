@@ -19,6 +19,7 @@ MOST_LINE_BYTES = 128 << 20
 EPOCH = datetime.fromtimestamp(0, UTC)
 LAST_MOMENT = 200_000_000_000 * SECOND
 BOM = b"\xef\xbb\xbf"
+UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 NOT_JSON = (DecodeError, UnicodeDecodeError, RecursionError)  # ValidationError is a DecodeError
 
 

@@ -19,7 +19,7 @@ from shimpipe.ledger.upkeep import improve
 from shimpipe.options import Parser
 from shimpipe.report import formats, scan
 from shimpipe.report.progress import progress
-from shimpipe.report.totals import Query, add_up, dimensions
+from shimpipe.report.totals import Query, add_up, comparable, dimensions
 from shimpipe.session import open_and_deliver, valuer_for
 from shimpipe.terminal import say
 
@@ -46,7 +46,7 @@ def main(argv: list[str]) -> int:
         end = start_of(_day("--until", options.until, today), zone, days_later=1)
     if start >= end:
         raise UsageError("--since is later than --until")
-    models = tuple(model.strip().lower() for model in options.model or ())
+    models = tuple(map(comparable, options.model or ()))
     labels = shared_options.labels(options.label)
     query = Query(dimensions(options.by), zone, tuple(options.provider or ()), models, labels)
     table = shared_options.price_table(options)

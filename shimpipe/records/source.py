@@ -1,13 +1,14 @@
 """Reads what is new in one record file."""
 
 import os
+import time
 from collections.abc import Iterator
 from typing import IO
 
 from msgspec import Raw, Struct, json
 
 from shimpipe import agents
-from shimpipe.agents.decoding import BOM, MOST_LINE_BYTES, NOT_JSON, decoder
+from shimpipe.agents.decoding import BOM, MOST_LINE_BYTES, NOT_JSON, UTF_16_MARKS, decoder
 from shimpipe.agents.reader import Reader
 from shimpipe.facts import AnyFact, fingerprint, scoped
 from shimpipe.records.disk import (
@@ -22,6 +23,7 @@ from shimpipe.records.disk import (
 # Raise this when a reader learns to see more, and every file is read again.
 READERS_VERSION = 1
 MARK_BYTES = 1024
+ABANDONED_NS = 600 * 10**9  # a line that has stood half-written for so long is torn
 NEWLINE = ord("\n")
 FACTS_AT_ONCE = 4000
 
@@ -100,6 +102,8 @@ def _read_lines(
     grew = cursor.signature[:1] == signature[:1] and cursor.signature[1] < signature[1]
     if appendable and grew and _mark(file, cursor.offset) == cursor.mark:
         reader, offset = decoder(kind).decode(cursor.reader), cursor.offset
+    elif file.read(2) in UTF_16_MARKS:
+        raise OSError("it is UTF-16; convert it to UTF-8")
     else:
         reader, offset = kind(path=os.fsencode(source.path).decode(errors="replace")), 0
     reader.begin(disk, signature[2] // 1000)
@@ -115,18 +119,20 @@ def _read_lines(
         if signature[1] > MOST_LINE_BYTES:
             raise OSError("the document is larger than 128 MiB")
         reader = reader.read_line(_whole_json(file.read()))
-    lines, unfinished = lines_of(file), b""
+    lines, is_abandoned = lines_of(file), time.time_ns() - signature[2] > ABANDONED_NS
     while line := reader.next_wanted(lines):
         if line[-1] != NEWLINE:
-            if _is_json(within_limit(line)):
+            if _is_json(within_limit(line)) or is_abandoned:
                 reader = reader.read_line(line)
-            else:
-                unfinished = line  # still being written
-            break
+                break
+            # Still being written. If it has usage, look again even if it never grows.
+            offset = file.tell() - len(line)
+            yield batch(offset, (signature[0], offset, 0) if kind.usage_word in line else signature)
+            return
         reader = reader.read_line(line)
         if len(reader.requests) > FACTS_AT_ONCE:
             yield batch(offset := file.tell(), (signature[0], offset, 0))
-    yield batch(file.tell() - len(unfinished), signature)
+    yield batch(file.tell(), signature)
 
 
 def _whole_json(text: bytes) -> bytes:

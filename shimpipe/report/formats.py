@@ -124,6 +124,8 @@ def as_csv(report: Report) -> str:
         ]
     )
     for key, figures in report.totals.rows.items():
+        if report.unreadable:  # there is no total to say so
+            figures = structs.replace(figures, complete=False)
         dollars = [getattr(figures.cost, name, None) for name in Cost.__struct_fields__]
         writer.writerow(
             [
@@ -138,14 +140,11 @@ def as_csv(report: Report) -> str:
 
 
 def as_markdown(report: Report) -> str:
-    total: Key = ("Total", *[""] * (len(report.by) - 1))
+    named = [(key_cells(key), figures) for key, figures in report.totals.rows.items()]
+    named.append((["Total", *[""] * (len(report.by) - 1)], report.totals.total))
     rows = [
-        [
-            *key_cells(key),
-            *(f"{count:,}" for count in figures.tokens.classes()),
-            value_cell(figures),
-        ]
-        for key, figures in (*report.totals.rows.items(), (total, report.totals.total))
+        [*cells, *(f"{count:,}" for count in figures.tokens.classes()), value_cell(figures)]
+        for cells, figures in named
     ]
     headings = [*report.headings, *CLASSES, report.value_heading]
     footnotes = "".join(f"- {markdown_text(line)}\n" for line in report.footnotes())

@@ -26,7 +26,7 @@ class Query(Struct):
     by: tuple[str, ...]
     zone: tzinfo | None  # None is the local one
     providers: tuple[str, ...]
-    models: tuple[str, ...]  # in lower case
+    models: tuple[str, ...]  # made `comparable`
     labels: Labels
 
 
@@ -57,6 +57,11 @@ def dimensions(given: list[str] | None) -> tuple[str, ...]:
             raise UsageError(f"--by {word!r}: use {', '.join(DIMENSIONS)} or label:KEY")
         names.append(f"label:{key}" if key else word.lower())
     return tuple(dict.fromkeys(names))
+
+
+def comparable(model: str) -> str:
+    """Copilot writes claude-sonnet-4.6 for claude-sonnet-4-6."""
+    return model.strip().lower().replace(".", "-")
 
 
 def add_up(
@@ -112,7 +117,7 @@ def _is_wanted(provider: str, profile: Profile, query: Query) -> bool:
 
 
 def _has_model(profile: Profile, models: tuple[str, ...]) -> bool:
-    model = (profile.model or "").lower()
+    model = comparable(profile.model or "")
     return not models or model in models or model.partition("[")[0] in models
 
 

@@ -1,3 +1,4 @@
+import csv
 import os
 import shutil
 import sys
@@ -76,6 +77,24 @@ def test_a_line_that_is_half_written_counts_when_it_is_whole(home, report, reque
     assert (requests(), report()["total"]["complete"]) == (1, True)
     append(path, second[-30:])
     assert requests() == 2
+
+
+def test_a_line_that_stays_half_written_becomes_unknown(home, report, requests, monkeypatch):
+    transcript(home, request(), request()[:-30])
+    assert report()["total"]["complete"]
+    monkeypatch.setattr("shimpipe.records.source.ABANDONED_NS", -(10**18))
+    assert [report()["total"]["unknown_increments"] for _ in range(2)] == [1, 1]
+    assert requests() == 1
+
+
+def test_a_utf_16_record_is_listed_and_no_row_of_csv_claims_to_be_complete(home, report, call):
+    transcript(home, request())
+    path = transcript(home, request())
+    path.write_text(path.read_text(), "utf-16")
+    (problem,) = report()["unreadable_files"]
+    assert (problem["path"], "UTF-16" in problem["reason"]) == (str(path), True)
+    table = csv.DictReader(call("report", "--format", "csv").stdout.decode().splitlines())
+    assert [row["complete"] for row in table] == ["false"]
 
 
 @pytest.mark.parametrize("size", [1, 2, 3], ids=["shorter", "same size", "longer"])
