@@ -29,6 +29,8 @@ def main(argv: list[str]) -> int:
 
         expected = isinstance(error, ShimpipeError | OSError)
         text = str(error) if expected else f"internal error: {error!r}"
+        if isinstance(error, OSError) and error.strerror:
+            text = f"{error.filename or 'cannot go on'}: {error.strerror}"
         say("out of memory" if isinstance(error, MemoryError) else without_password(text))
         return 2 if isinstance(error, UsageError) else 1
     return status

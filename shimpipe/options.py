@@ -45,6 +45,9 @@ class Parser(argparse.ArgumentParser):
         inherited = {action: _from_environment(action) for action in self._settings}
         words = [word for some in inherited.values() for word in some]
         options, rest = super().parse_known_args([*words, *args], namespace)
+        # Here, so that the message names a subcommand's own --help.
+        if wrong := [word for word in rest if word.startswith("-") and word != "-"]:
+            self.error(f"unrecognized option: {wrong[0].partition('=')[0]}")
         typed = {word.partition("=")[0] for word in args}
         options.inherited = {
             one.dest

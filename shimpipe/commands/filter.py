@@ -6,6 +6,7 @@ import stat
 from collections.abc import Iterator
 from types import FrameType
 
+from shimpipe.cli import COMMANDS
 from shimpipe.commands import shared_options
 from shimpipe.commands.metering import Metering
 from shimpipe.errors import UsageError
@@ -87,16 +88,14 @@ def main(argv: list[str]) -> int:
     )
     shared_options.add_metering(parser)
     options, more = parser.parse_known_args(argv)
-    if wrong := [word for word in more if word.startswith("-") and word != "-"]:
-        parser.error(f"unrecognized option: {wrong[0].partition('=')[0]}")
     files = options.files + more
     if not files and os.isatty(0):
         write_stderr(
             f"{parser.format_usage()}\n{DESCRIPTION}\nSee `shimpipe --help` for the options.\n"
         )
         return 2
-    for path in files:
-        _check_input(path)
+    for path in files or ["-"]:
+        _check_input(path, options.summary)
     metering, interrupts, status = Metering(options), Interrupts(), 0
     metering.start_polling()
     try:
@@ -112,17 +111,24 @@ def main(argv: list[str]) -> int:
     return metering.conclude(128 + interrupts.number if interrupts.number else status, cut_off)
 
 
-def _check_input(path: str) -> None:
-    if path == "-":
-        return
+def _check_input(path: str, summary: str | None) -> None:
     try:
-        status = os.stat(path)
+        status = os.stat(0 if path == "-" else path)
     except OSError as error:
+        if path == "-":
+            return  # reading it will say why
+        if path in COMMANDS:
+            raise UsageError(f"the command comes first: shimpipe {path} [OPTIONS]") from None
         raise UsageError(f"{path} is no command, and no file: {error.strerror}") from None
+    name = "the input" if path == "-" else path
     if stat.S_ISDIR(status.st_mode):
-        raise UsageError(f"{path} is a folder; name the files in it")
-    if stat.S_ISREG(status.st_mode) and os.path.samestat(status, os.fstat(1)):
-        raise UsageError(f"{path} is also the output")
+        raise UsageError(f"{name} is a folder; name the files in it")
+    if not stat.S_ISREG(status.st_mode):
+        return
+    if os.path.samestat(status, os.fstat(1)):
+        raise UsageError(f"{name} is also the output")
+    if summary and os.path.exists(summary) and os.path.samestat(status, os.stat(summary)):
+        raise UsageError(f"--summary would overwrite {name}")
 
 
 def _chunks(paths: list[str], interrupts: Interrupts) -> Iterator[bytes]:

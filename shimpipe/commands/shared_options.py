@@ -1,5 +1,6 @@
 """The options that several commands take, and what they come to."""
 
+import os
 from argparse import Namespace
 from collections.abc import Callable
 from decimal import Decimal
@@ -136,6 +137,7 @@ def keeps_no_state(options: Namespace) -> bool:
 
 
 def budget(options: Namespace) -> Budget | None:
+    _refuse_mistyped_limits()
     given = [name for name in LIMITS if getattr(options, f"max_{name}") is not None]
     if options.per and options.budget is None:
         raise UsageError(f"{spelled(options, 'per')} needs --budget NAME")
@@ -162,6 +164,14 @@ def budget(options: Namespace) -> Budget | None:
     if options.budget is not None:
         pool = checked_name(spelled(options, "budget"), options.budget)
     return Budget(limits, weights, pool, options.per, warn_at)
+
+
+def _refuse_mistyped_limits() -> None:
+    """One would turn the budget off without a word."""
+    known = [f"SHIMPIPE_MAX_{name.upper()}" for name in LIMITS]
+    for name in os.environ:
+        if name.upper().startswith("SHIMPIPE_MAX") and name not in known:
+            raise UsageError(f"{name} is no limit; use one of {', '.join(known)}")
 
 
 def _parsed(options: Namespace, name: str, parse: Callable[[str], T]) -> T:

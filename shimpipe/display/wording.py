@@ -2,11 +2,13 @@
 
 from decimal import Decimal
 
+from shimpipe.agents.decoding import UTF_16_MARKS
 from shimpipe.budget import fullest
 from shimpipe.money import format_usd, tidy
 from shimpipe.pricing.cost import Cost
 from shimpipe.wire import Annotation, LimitUse, Priced, Summary, Verdict
 
+COMPRESSED = (b"\x1f\x8b", b"\x28\xb5\x2f\xfd")  # gzip, zstd
 UNITS = {"output_tokens": "output tokens", "weighted": "weighted tokens"}
 WHY_UNKNOWN = {
     "no_baseline": "it printed a running total, and there is no baseline or record to take it from",
@@ -142,10 +144,12 @@ def why_no_usage(opening: bytes, saw_json: bool, json_flag: str | None) -> str:
     if not opening:
         hint = f". Run the agent with its JSON flag: {json_flag}" if json_flag else ""
         return f"no usage: the input was empty{hint}"
-    if opening.startswith((b"\xff\xfe", b"\xfe\xff")) or b"\0" in opening[:2]:
+    if opening.startswith(UTF_16_MARKS) or b"\0" in opening[:2]:
         return (
             "no usage: the input is UTF-16, as Windows PowerShell's > saves it; convert it to UTF-8"
         )
+    if opening.startswith(COMPRESSED):
+        return "no usage: the input is compressed; pipe it through zcat or zstdcat"
     if saw_json and not json_flag:
         return "no usage: the input has JSON, but no usage event of a CLI that shimpipe knows"
     flags = json_flag or (

@@ -122,3 +122,10 @@ def test_a_wrong_setting_is_named_by_its_variable(meter, monkeypatch, name, valu
     ran = meter(turn())
     assert ran.code == 2
     assert ran.stderr.startswith(f"shimpipe: SHIMPIPE_{name}")
+
+
+@pytest.mark.parametrize("name", ["SHIMPIPE_MAXUSD", "SHIMPIPE_MAX_DOLLARS", "shimpipe_max_usd"])
+def test_a_mistyped_limit_in_the_environment_is_refused(call, monkeypatch, name):
+    monkeypatch.setenv(name, "5")
+    ran = call("check", "--budget", "pool")
+    assert (ran.code, f"{name} is no limit" in ran.stderr) == (2, True)

@@ -120,3 +120,20 @@ def test_a_summary_that_cannot_be_written_fails_after_the_stream_has_passed():
     ran = shimpipe("--fresh", "--summary", "/dev/full", stdin=codex_run(700))
     assert (ran.code, len(ran.annotations)) == (1, 1)
     assert "No space left" in ran.stderr
+
+
+def test_the_summary_never_overwrites_an_input(tmp_path):
+    (path := tmp_path / "saved").write_bytes(codex_run(700))
+    ran = shimpipe("--summary", path, path)
+    assert (ran.code, ran.stdout, path.read_bytes()) == (2, b"", codex_run(700))
+    assert "would overwrite" in ran.stderr
+
+
+def test_a_command_after_an_option_is_told_its_place():
+    assert "the command comes first" in shimpipe("--quiet", "report").stderr
+
+
+@pytest.mark.parametrize("start", [b"\x1f\x8b\x08\0", b"\x28\xb5\x2f\xfd"], ids=["gzip", "zstd"])
+def test_a_compressed_input_is_named_as_such(start):
+    ran = shimpipe(stdin=start + b"...")
+    assert (ran.stdout, "is compressed" in ran.stderr) == (start + b"...", True)
