@@ -15,7 +15,7 @@ FAILURES = (sqlite3.Error, OSError, OverflowError, UnicodeError)
 
 
 class Sqlite:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, cache_megabytes: int = 2) -> None:
         self.name = path
         self.spellings = {"text": "TEXT", "bytes": "BLOB", "keyed": "WITHOUT ROWID"}
         try:
@@ -28,6 +28,7 @@ class Sqlite:
             raise self._failure(error) from None
         try:
             self._prepare()
+            self.rows(f"PRAGMA cache_size = -{cache_megabytes * 1000}")
         except LedgerError:
             self.close()
             raise

@@ -218,7 +218,7 @@ def _row(fact: AnyFact) -> Row:
 def open_ledger(place: str, patient: bool = False) -> Ledger:
     """`patient` where no stream is waiting, and a statement may be a large one."""
     if not is_postgres(place):
-        return Ledger(Sqlite(place))
+        return Ledger(Sqlite(place, cache_megabytes=16 if patient else 2))
     from shimpipe.ledger.postgres import ANSWER_SECONDS, Postgres
 
     return Ledger(Postgres(place, ANSWER_SECONDS * (12 if patient else 1)))

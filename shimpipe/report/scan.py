@@ -19,6 +19,8 @@ from shimpipe.records.source import FACTS_AT_ONCE, Batch, Cursor, Source, cursor
 from shimpipe.session import valuer_for
 
 TASK_BYTES = 40 << 20
+# A commit rewrites much of the index of keys, so a larger scan makes larger commits.
+FEW_TASKS, MOST_GROWTH = 20, 3
 # Writes take turns and are a third of the work, so more processes would only add memory.
 MOST_WORKERS = 3
 Problems = dict[str, str]
@@ -27,6 +29,7 @@ Problems = dict[str, str]
 class Task(Struct):
     work: list[tuple[Source, Cursor]] = []
     size: int = 0
+    most_facts: int = FACTS_AT_ONCE  # in one commit
 
 
 class Survey(Struct):
@@ -75,11 +78,14 @@ def _gathered(threads: list[Task]) -> list[Task]:
     The first is smaller, so that the workers take the lock in turns, and so are the last, so that
     they end together.
     """
-    tasks, left = [Task()], sum(task.size for task in threads)
+    left = sum(task.size for task in threads)
+    growth = min(max(left // (FEW_TASKS * TASK_BYTES), 1), MOST_GROWTH)
+    new_task = partial(Task, most_facts=FACTS_AT_ONCE * growth)
+    tasks = [new_task()]
     for task in threads:
         share = left // 3 if len(tasks) > 1 else TASK_BYTES // 2
-        if tasks[-1].size > min(max(share, TASK_BYTES // 4), TASK_BYTES):
-            tasks.append(Task())
+        if tasks[-1].size > min(max(share, TASK_BYTES // 4), TASK_BYTES * growth):
+            tasks.append(new_task())
         tasks[-1].work += task.work
         tasks[-1].size, left = tasks[-1].size + task.size, left - task.size
     return [task for task in tasks if task.work]
@@ -92,7 +98,7 @@ def perform(task: Task, booker: Booker) -> Problems:
             if batch.problem:
                 disk.problems[source.path] = batch.problem
             batches.append(batch)
-            if (facts := facts + len(batch.facts)) > FACTS_AT_ONCE:
+            if (facts := facts + len(batch.facts)) > task.most_facts:
                 commit(booker, batches)
                 batches, facts = [], 0
     commit(booker, batches)
