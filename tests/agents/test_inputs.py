@@ -12,6 +12,8 @@ from tests.codex_lines import codex_run, lines, opening, usage
 
 CLIS = ("codex", "claude", "gemini", "opencode", "copilot")
 SAMPLES = [*(f"{cli}/resume" for cli in CLIS), "codex/app-server", "claude/json", "gemini/json"]
+# Fed before their parent, these cannot know what total they inherited.
+FORKS_THAT_NEED_THEIR_PARENT = ("claude/fast+compaction+fork", "claude/slow-subagent+fork@2.1.280")
 WITHOUT_ROUTING = [
     one
     for one in RECORDINGS
@@ -29,8 +31,7 @@ def test_record_files_as_input_give_the_report_of_the_same_files(recording, home
     recording.install(home)
     whole = reported()
     assert whole in totals
-    # A Claude fork that comes before its parent cannot know what total it inherited.
-    may_doubt = recording.name.startswith("claude") and "fork" in recording.name
+    may_doubt = recording.name in FORKS_THAT_NEED_THEIR_PARENT
     assert totals <= {whole, ("at least", *whole) if may_doubt else whole}
 
 
