@@ -5,7 +5,6 @@ a placeholder for output, so they only describe the totals, unless no result fol
 """
 
 import re
-from itertools import islice
 
 from msgspec import Struct, field, structs
 
@@ -327,13 +326,17 @@ class Stream(Dialect):
 
 def _before_own_messages(session: Session, main: Counts | None) -> int:
     """How many messages precede a result's own. A killed run's torn line can swallow the `init`."""
-    left, number = main[INPUT] if main else 0, len(session.messages)
-    for event, _, counts in reversed(session.messages.values()):
-        left, number = left - counts[INPUT] * (not event.parent_tool_use_id), number - 1
+    left = main[INPUT] if main else 0
+    mains = [
+        (number, counts[INPUT])
+        for number, (event, _, counts) in enumerate(session.messages.values())
+        if not event.parent_tool_use_id
+    ]
+    for number, used in reversed(mains[1:]):
+        left -= used
         if left <= 0:
-            break
-    earlier = (event for event, _, _ in islice(session.messages.values(), number))
-    return number if left == 0 and any(not one.parent_tool_use_id for one in earlier) else 0
+            return number if left == 0 else 0
+    return 0
 
 
 def _hand_messages_back(session: Session) -> None:
