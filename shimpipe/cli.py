@@ -27,13 +27,19 @@ def main(argv: list[str]) -> int:
         from shimpipe.ledger.location import without_password
         from shimpipe.terminal import say
 
-        expected = isinstance(error, ShimpipeError | OSError)
-        text = str(error) if expected else f"internal error: {error!r}"
-        if isinstance(error, OSError) and error.strerror:
-            text = f"{error.filename or 'cannot go on'}: {error.strerror}"
-        say("out of memory" if isinstance(error, MemoryError) else without_password(text))
+        say(without_password(_described(error)))
         return 2 if isinstance(error, UsageError) else 1
     return status
+
+
+def _described(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "out of memory"
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename or 'cannot go on'}: {error.strerror}"
+    if isinstance(error, ShimpipeError | OSError):
+        return str(error)
+    return f"internal error: {error!r}"
 
 
 def console() -> None:

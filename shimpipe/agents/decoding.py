@@ -45,6 +45,11 @@ def repaired(line: bytes) -> bytes | None:
         return None
 
 
+def is_utf_16(opening: bytes) -> bool:
+    """Of JSON, by its mark or by the zero beside its first character."""
+    return opening.startswith(UTF_16_MARKS) or b"\0" in opening[:2]
+
+
 def text_of(fields: Fields, name: str) -> str:
     """A field's text; empty if it is anything else."""
     try:

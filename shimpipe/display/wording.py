@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from shimpipe.agents.decoding import UTF_16_MARKS
+from shimpipe.agents.decoding import is_utf_16
 from shimpipe.budget import fullest
 from shimpipe.money import format_usd, tidy
 from shimpipe.pricing.cost import Cost
@@ -144,7 +144,7 @@ def why_no_usage(opening: bytes, saw_json: bool, json_flag: str | None) -> str:
     if not opening:
         hint = f". Run the agent with its JSON flag: {json_flag}" if json_flag else ""
         return f"no usage: the input was empty{hint}"
-    if opening.startswith(UTF_16_MARKS) or b"\0" in opening[:2]:
+    if is_utf_16(opening):
         return (
             "no usage: the input is UTF-16, as Windows PowerShell's > saves it; convert it to UTF-8"
         )

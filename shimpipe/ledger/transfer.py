@@ -10,7 +10,7 @@ from msgspec import Struct, json, structs
 from shimpipe.accounting.book import Book
 from shimpipe.accounting.booking import Booker
 from shimpipe.accounting.valuation import Valuer, tariff_id
-from shimpipe.agents.decoding import BOM, LAST_MOMENT, NOT_JSON, UTF_16_MARKS
+from shimpipe.agents.decoding import BOM, LAST_MOMENT, NOT_JSON, is_utf_16
 from shimpipe.counts import MOST_TOKENS, PICO, REPORTED, consistent
 from shimpipe.errors import ShimpipeError
 from shimpipe.facts import EXACT, INCOMPLETE, UNKNOWN, AnyFact, RecordedTurn, Request, Tally
@@ -60,7 +60,7 @@ def read_export(name: str, lines: Iterable[bytes], tariffs: dict[int, Tariff]) -
         try:
             if len(text) >= MOST_LINE_BYTES:
                 raise ValueError("it is longer than 16 MiB")
-            if text.startswith(UTF_16_MARKS) or b"\0" in text[:2]:
+            if is_utf_16(text):
                 raise ValueError("it is UTF-16; save the export as UTF-8")
             line = decode(text.removeprefix(BOM))
             if isinstance(line, Head) != (entries is None):

@@ -49,10 +49,11 @@ class Finder:
             began, disk = time.process_time(), self.disk
             files = agents.part(provider, "layout").files(disk, None)
             dated = [(disk.modified(path), name, path) for name in files for path in files[name]]
+            wanted = anchor.encode()
             for modified, name, path in sorted(dated, reverse=True):
                 if modified < since - 2 * SECOND:
                     break
-                if any(anchor.encode() in line for line in disk.lines(path)):
+                if any(wanted in line for line in disk.lines(path)):
                     self._named[anchor] = scoped(provider, name)
                     break
             else:

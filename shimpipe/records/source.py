@@ -109,7 +109,8 @@ def _read_lines(
     reader.begin(disk, signature[2] // 1000)
     file.seek(offset)
 
-    def batch(offset: int, upto: tuple[int, ...]) -> Batch:
+    def batch(offset: int, more_to_read: bool) -> Batch:
+        upto = (signature[0], offset, 0) if more_to_read else signature
         turns, requests = reader.drain()
         mark, state = _mark(file, offset) if appendable else 0, Raw(json.encode(reader))
         after = Cursor(READERS_VERSION, upto, offset, mark, list(reader.subagents), state)
@@ -126,13 +127,12 @@ def _read_lines(
                 reader = reader.read_line(line)
                 break
             # Still being written. If it has usage, look again even if it never grows.
-            offset = file.tell() - len(line)
-            yield batch(offset, (signature[0], offset, 0) if kind.usage_word in line else signature)
+            yield batch(file.tell() - len(line), more_to_read=kind.usage_word in line)
             return
         reader = reader.read_line(line)
         if len(reader.requests) > FACTS_AT_ONCE:
-            yield batch(offset := file.tell(), (signature[0], offset, 0))
-    yield batch(file.tell(), signature)
+            yield batch(file.tell(), more_to_read=True)
+    yield batch(file.tell(), more_to_read=False)
 
 
 def _whole_json(text: bytes) -> bytes:
