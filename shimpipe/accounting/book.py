@@ -19,13 +19,8 @@ MOST_THREADS = 4096
 by_time = attrgetter("at")
 
 
-class Store(Protocol):
-    tariffs: dict[int, Tariff]
-
-    def transaction(self) -> AbstractContextManager[bool]:
-        """Holds the write lock. True if another process has written since our last one."""
-
-    def tariff(self, number: int) -> Tariff: ...
+class Facts(Protocol):
+    """Lists of a thread's facts are in the order of their times, then of their keys."""
 
     def fetch(self, keys: list[str]) -> list[AnyFact]: ...
 
@@ -34,6 +29,18 @@ class Store(Protocol):
     def between(self, thread: str, kind: type[F], start: int, end: int) -> list[F]: ...
 
     def latest(self, thread: str, kind: type[F], most: int) -> list[F]: ...
+
+
+class Store(Protocol):
+    tariffs: dict[int, Tariff]
+
+    @property
+    def facts(self) -> Facts: ...
+
+    def transaction(self) -> AbstractContextManager[bool]:
+        """Holds the write lock. True if another process has written since our last one."""
+
+    def tariff(self, number: int) -> Tariff: ...
 
     def write(self, changes: Iterable[Change]) -> None: ...
 
@@ -95,12 +102,12 @@ class Book:
         """One query for many facts, and one to learn which threads are new."""
         if unseen := [thread for thread in threads if thread not in self._timelines]:
             self._flush()
-            for thread in set(unseen) - self.store.existing_threads(unseen):
+            for thread in set(unseen) - self.store.facts.existing_threads(unseen):
                 self._timelines[thread] = Timeline([], whole=True)
                 self.last_tallies[thread], self._has_requests[thread] = None, False
         if wanted := [key for key in keys if key not in self._facts]:
             self._facts.update(dict.fromkeys(wanted))
-            self._facts.update({fact.key: fact for fact in self.store.fetch(wanted)})
+            self._facts.update({fact.key: fact for fact in self.store.facts.fetch(wanted)})
 
     def get(self, key: str, kind: type[F]) -> F | None:
         if key not in self._facts:
@@ -158,12 +165,12 @@ class Book:
     def latest(self, thread: str, kind: type[F], most: int) -> list[F]:
         if thread in self._changed_threads:
             self._flush()
-        return self.store.latest(thread, kind, most)
+        return self.store.facts.latest(thread, kind, most)
 
     def between(self, thread: str, kind: type[F], start: int = 0, end: int = FOREVER) -> list[F]:
         if thread in self._changed_threads:
             self._flush()
-        facts = self.store.between(thread, kind, start, end)
+        facts = self.store.facts.between(thread, kind, start, end)
         self._facts.update({fact.key: fact for fact in facts})
         return facts
 

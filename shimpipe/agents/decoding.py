@@ -1,12 +1,12 @@
 """Reading the JSON that CLIs write."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, TypeVar
 
 from msgspec import DecodeError, Meta, Raw, json
 
 from shimpipe.counts import MOST_TOKENS, PICO
-from shimpipe.facts import DAY, SECOND
+from shimpipe.facts import SECOND
 
 T = TypeVar("T")
 Count = Annotated[int, Meta(ge=0, le=MOST_TOKENS)]
@@ -16,7 +16,8 @@ Fields = dict[str, Raw]
 
 MOST_USD = 10**5
 MOST_LINE_BYTES = 128 << 20
-EPOCH = datetime.fromtimestamp(0, UTC)
+EPOCH, NAIVE_EPOCH = datetime(1970, 1, 1, tzinfo=UTC), datetime(1970, 1, 1)
+MICROSECOND = timedelta(microseconds=1)
 LAST_MOMENT = 200_000_000_000 * SECOND
 BOM = b"\xef\xbb\xbf"
 UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
@@ -66,8 +67,7 @@ def moment(stamp: object) -> int:
             parsed = datetime.fromisoformat(stamp)
         except ValueError:
             return 0
-        since = (parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)) - EPOCH
-        at = since.days * DAY + since.seconds * SECOND + since.microseconds
+        at = (parsed - (EPOCH if parsed.tzinfo else NAIVE_EPOCH)) // MICROSECOND
     elif isinstance(stamp, int):
         at = stamp * 1000
     return at if 0 < at < LAST_MOMENT else 0

@@ -13,6 +13,8 @@ from shimpipe.counts import INPUT, OUTPUT
 from shimpipe.facts import SECOND, RecordedTurn, Report, Request, Tally, fingerprint, scoped
 
 CLOCK_JITTER = 5 * SECOND
+BLOCK_BYTES = 1 << 17
+NEWLINE = ord("\n")
 
 
 class Disk(Protocol):
@@ -64,9 +66,20 @@ class Reader(Struct, dict=True, omit_defaults=True):
         """True while a later line may change the price of a request that it has stated."""
         return False
 
-    def next_wanted(self, lines: Iterator[bytes]) -> bytes:
-        """Empty at the end. The quiet lines before it go by without running any Python."""
-        return next(filterfalse(self.skips, lines), b"")
+    def next_wanted(self, lines: Iterator[bytes]) -> list[bytes]:
+        """Some lines, or none at the end. Only the last of them can lack its line break.
+
+        Quiet lines go by without running any Python. Sifting and reading take turns in blocks,
+        since each evicts the other from the processor's cache. A file's first line comes alone:
+        it may say what is quiet.
+        """
+        wanted, room = [], BLOCK_BYTES if self.thread else 0
+        for line in filterfalse(self.skips, lines):
+            wanted.append(line)
+            room -= len(line)
+            if room < 0 or line[-1] != NEWLINE:
+                break
+        return wanted
 
     def read_line(self, line: bytes, repair: bool = True) -> "Reader":
         try:

@@ -121,7 +121,7 @@ def _forget(place: str, options: Namespace) -> None:
     with _open(place) as ledger:
         for facts in selected(ledger, _threads(options.thread), 0, end):
             with ledger.transaction():
-                current = ledger.fetch([fact.key for fact in facts])
+                current = ledger.facts.fetch([fact.key for fact in facts])
                 ledger.write((fact, None) for fact in current)
             removed += len(current)
     print(f"forgot {entries(removed)}")

@@ -26,7 +26,7 @@ def _handed_over(
         file = Sqlite(path)
         with closing(Ledger(file)) as outbox:
             revision, any_waited = outbox.revision(), False
-            for facts in outbox.facts():
+            for facts in outbox.facts.batches():
                 numbers = {share.tariff for fact in facts for share in fact.shares} - {0}
                 valuer.tariffs.update({number: outbox.tariff(number) for number in numbers})
                 any_waited = True
@@ -34,7 +34,7 @@ def _handed_over(
             # A run that still has it open needs the baselines in it.
             if any_waited and file.lock_out_others() and outbox.revision() == revision:
                 with outbox.transaction():
-                    for table in ("shimpipe_facts", "shimpipe_totals", "shimpipe_files"):
-                        file.rows(f"DELETE FROM {table}")
+                    for table in ("pages", "keys", "totals", "files"):
+                        file.rows(f"DELETE FROM shimpipe_{table}")
     except LedgerError as error:
         warn(f"{error}. What waits there has not been delivered.")

@@ -34,9 +34,17 @@ FAILURES = (psycopg.Error, UnicodeError)
 
 
 class Postgres:
+    spellings = {
+        "id": "BIGINT",
+        "text": 'TEXT COLLATE "C"',
+        "bytes": "BYTEA",
+        "keyed": "",
+        "json_array": "json_build_array",
+        "json_each": "json_array_elements_text({}::json)",
+    }
+
     def __init__(self, url: str, answer_seconds: float) -> None:
         self.name = without_password(url)
-        self.spellings = {"text": 'TEXT COLLATE "C"', "bytes": "BYTEA", "keyed": ""}
         self._patience = self._patience_left = answer_seconds
         self._hung_up = False
         try:

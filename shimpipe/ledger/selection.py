@@ -12,7 +12,8 @@ def selected(
     ledger: Ledger, threads: list[str] | None, start: int, end: int
 ) -> Iterator[list[AnyFact]]:
     """In batches of whole threads."""
-    for facts in ledger.facts() if threads is None else map(ledger.facts_of, threads):
+    stored = ledger.facts
+    for facts in stored.batches() if threads is None else map(stored.of_thread, threads):
         chosen = []
         for _, group in groupby(facts, attrgetter("thread")):
             thread = list(group)

@@ -15,9 +15,17 @@ FAILURES = (sqlite3.Error, OSError, OverflowError, UnicodeError)
 
 
 class Sqlite:
+    spellings = {
+        "id": "INTEGER",
+        "text": "TEXT",
+        "bytes": "BLOB",
+        "keyed": "WITHOUT ROWID",
+        "json_array": "json_array",
+        "json_each": "json_each({})",
+    }
+
     def __init__(self, path: str, cache_megabytes: int = 2) -> None:
         self.name = path
-        self.spellings = {"text": "TEXT", "bytes": "BLOB", "keyed": "WITHOUT ROWID"}
         try:
             if path != MEMORY:
                 _create_privately(path)

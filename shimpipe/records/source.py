@@ -24,7 +24,6 @@ from shimpipe.records.disk import (
 READERS_VERSION = 1
 MARK_BYTES = 1024
 ABANDONED_NS = 600 * 10**9  # a line that has stood half-written for so long is torn
-NEWLINE = ord("\n")
 FACTS_AT_ONCE = 4000
 
 
@@ -121,15 +120,17 @@ def _read_lines(
             raise OSError("the document is larger than 128 MiB")
         reader = reader.read_line(_whole_json(file.read()))
     lines, is_abandoned = lines_of(file), time.time_ns() - signature[2] > ABANDONED_NS
-    while line := reader.next_wanted(lines):
-        if line[-1] != NEWLINE:
-            if _is_json(within_limit(line)) or is_abandoned:
-                reader = reader.read_line(line)
+    while wanted := reader.next_wanted(lines):
+        unended = b"" if wanted[-1].endswith(b"\n") else wanted.pop()
+        for line in wanted:
+            reader = reader.read_line(line)
+        if unended:
+            if _is_json(within_limit(unended)) or is_abandoned:
+                reader = reader.read_line(unended)
                 break
             # Still being written. If it has usage, look again even if it never grows.
-            yield batch(file.tell() - len(line), more_to_read=kind.usage_word in line)
+            yield batch(file.tell() - len(unended), more_to_read=kind.usage_word in unended)
             return
-        reader = reader.read_line(line)
         if len(reader.requests) > FACTS_AT_ONCE:
             yield batch(file.tell(), more_to_read=True)
     yield batch(file.tell(), more_to_read=False)

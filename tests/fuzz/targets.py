@@ -186,7 +186,7 @@ def import_seeds():
             with patch.dict(os.environ, {"HOME": str(recording.home)}, clear=True):
                 metered(stream, state=place, records=True, labels={"job": "a"})
             with closing(open_ledger(place)) as ledger:
-                yield b"".join(export(ledger, ledger.facts()))
+                yield b"".join(export(ledger, ledger.facts.batches()))
 
 
 def typed_seeds():

@@ -166,8 +166,10 @@ class Reader(reader.Reader, omit_defaults=True):
             if self.disk is not None and self.depth < MOST_ANCESTORS:
                 for parent.path in layout.files(self.disk, {self.parent}).get(self.parent, ()):
                     lines = self.disk.lines(parent.path)
-                    while line := parent.next_wanted(lines):
-                        parent.read_line(line).drain()
+                    while wanted := parent.next_wanted(lines):
+                        for line in wanted:
+                            parent.read_line(line)
+                        parent.drain()
         return self._parent
 
     def _begin_turn(self, turn_id: str | None, stamp: str | None) -> None:
