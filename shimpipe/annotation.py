@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 
-from msgspec import UNSET, Raw, UnsetType, structs
+from msgspec import UNSET, UnsetType, structs
 
 from shimpipe.accounting.settlement import Settlement
 from shimpipe.counts import INPUT, OUTPUT, REPORTED, SEARCHES, consistent, fits, summed, token_usage
 from shimpipe.facts import EXACT, UNKNOWN, split_thread
-from shimpipe.money import encode_json
 from shimpipe.pricing.cost import NO_COST, Cost, Tariff
 from shimpipe.tokens import TokenUsage
 from shimpipe.usage import Usage, reported_usd
@@ -61,16 +60,6 @@ def annotate(settled: Settlement, tariff_of: Callable[[int], Tariff], table: str
         main_tokens,
         thread_total,
     )
-
-
-def encoded(annotation: Annotation) -> bytes:
-    """Spelling decimals is the slowest part, so a cost that its one row shares is spelled once."""
-    cost, rows = annotation.cost, annotation.by_model
-    if cost is not None and rows[0].cost is cost:
-        spelled = Raw(encode_json(cost))
-        row = structs.replace(rows[0], cost=spelled)
-        return encode_json(structs.replace(annotation, cost=spelled, by_model=(row, *rows[1:])))
-    return encode_json(annotation)
 
 
 def _with_primary(rows: list[ModelUsage], settled: Settlement) -> tuple[ModelUsage, ...]:

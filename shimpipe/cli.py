@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+from types import ModuleType
 
 from shimpipe.errors import ShimpipeError, UsageError
 
@@ -42,11 +43,18 @@ def _described(error: Exception) -> str:
     return f"internal error: {error!r}"
 
 
+def _import_argparse() -> None:
+    """Without gettext: it has no translations, and looking for them is 3% of a short run."""
+    untranslated = sys.modules["gettext"] = ModuleType("gettext")
+    vars(untranslated).update(gettext=str, ngettext=lambda one, many, n: one if n == 1 else many)
+    import argparse  # noqa: F401
+
+    del sys.modules["gettext"]
+
+
 def console() -> None:
     gc.disable()  # importing makes no garbage
-    import argparse
-
-    vars(argparse)["_"] = str  # it has no translations, and looking for them takes a millisecond
+    _import_argparse()
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="replace")
     status = main(sys.argv[1:])

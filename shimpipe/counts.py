@@ -10,7 +10,8 @@ INPUT, READ, WRITE, HOUR, OUTPUT, REASONING, SEARCHES, REPORTED = range(8)
 Counts = tuple[int, ...]
 Totals = dict[str, Counts]  # by model; "" where the CLI names none
 
-NOTHING: Counts = (0,) * 8
+WIDTH = 8
+NOTHING: Counts = (0,) * WIDTH
 MOST_TOKENS = 10**12
 PICO = 10**12
 
@@ -67,6 +68,12 @@ def consistent(counts: Counts) -> Counts:
         return counts
     clamped = normalized_usage(*counts[:SEARCHES]).to_dict().values()
     return (*list(clamped)[:SEARCHES], max(counts[SEARCHES], 0), max(counts[REPORTED], 0))
+
+
+def gaps_in(counts: Counts) -> tuple[bool, ...]:
+    """Which are zero, of those whose mere presence can change what is said of a price."""
+    whole, read, write, hour, _, _, searches, reported = counts
+    return (not whole, not read, not write, not hour, not searches, not reported)
 
 
 def token_usage(counts: Counts, turns: int = 0) -> TokenUsage:

@@ -4,9 +4,10 @@ Times are microseconds since the epoch. A thread is `<provider>:<id>`. Fields ar
 added, with defaults, so that old ledgers and exports still decode.
 """
 
+import time
 from zlib import adler32, crc32
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from shimpipe.counts import NOTHING, Counts, Totals
 
@@ -141,6 +142,10 @@ class Report(Struct, gc=False):
     from_records: bool = False
 
 
+def now() -> int:
+    return time.time_ns() // 1000
+
+
 def fingerprint(data: bytes) -> int:
     """53 bits, which any JSON tool keeps. hashlib would add milliseconds to every start."""
     return (crc32(data) << 21 | adler32(data) % 2_097_143) or 1
@@ -157,3 +162,14 @@ def split_thread(thread: str) -> tuple[str, str | None]:
     """The provider and its id for the thread. A name that starts with ? is ours."""
     provider, _, name = thread.partition(":")
     return provider, None if name[:1] in "?" else name
+
+
+def tagged(fact: AnyFact, budgets: tuple[str, ...], labels: Labels) -> AnyFact:
+    """The same object if it has these already. Of two values for a label, the greater stays."""
+    if (not budgets and not labels) or (fact.budgets, fact.labels) == (budgets, labels):
+        return fact
+    all_budgets = tuple(sorted({*fact.budgets, *budgets}))
+    all_labels = tuple(dict(sorted((*fact.labels, *labels))).items())
+    if (all_budgets, all_labels) == (fact.budgets, fact.labels):
+        return fact
+    return structs.replace(fact, budgets=all_budgets, labels=all_labels)

@@ -9,14 +9,14 @@ from typing import Self
 from msgspec import Struct
 
 from shimpipe.accounting.settlement import Settings
-from shimpipe.accounting.valuation import PricingFunction
+from shimpipe.accounting.valuation import PricingFunction, valuer_for
 from shimpipe.agents import PROVIDERS
 from shimpipe.agents.decoding import speed_of
 from shimpipe.ledger.sqlite import MEMORY
 from shimpipe.pricing.entry import SPEEDS
 from shimpipe.pricing.table import PriceTable, pinned_table
 from shimpipe.scanner import Bytes
-from shimpipe.session import Session, valuer_for
+from shimpipe.session import Session
 from shimpipe.wire import Annotation, Summary
 
 
@@ -104,5 +104,5 @@ class Meter:
 
     def _collect(self, parts: Iterable[Bytes]) -> Metered:
         annotations: list[Annotation] = []
-        self._meter.on_annotation = annotations.append
+        self._meter.annotator.annotations = annotations
         return Metered(b"".join(parts), annotations)

@@ -3,7 +3,7 @@
 from shimpipe import agents
 from shimpipe.agents.decoding import NOT_JSON, Fields, decoder, repaired, text_of
 from shimpipe.agents.dialect import Dialect
-from shimpipe.facts import Report, Tally
+from shimpipe.facts import Report, Tally, now
 from shimpipe.wire import UsageEvent
 
 OWN_LINE = str(UsageEvent.__struct_config__.tag)
@@ -75,10 +75,8 @@ def _new_dialect(provider: str, name: str) -> Dialect:
     if name != "records":
         dialect: Dialect = module.Stream()
         return dialect
-    import time
-
     from shimpipe.agents.reader import RecordLines
 
     reader = module.Reader()
-    reader.begin(None, time.time_ns() // 1000)
+    reader.begin(None, now())
     return RecordLines(reader)

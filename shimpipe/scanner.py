@@ -13,6 +13,7 @@ from shimpipe.router import OWN_LINE, NotAnObject, Router
 from shimpipe.splice import KEY, objects
 
 LARGE = 8192  # from this size on, a view of a chunk is cheaper than a copy
+PIECES_AT_ONCE = 2000  # so that their objects stay in the processor's cache
 LEADING = b" \t\r" + BOM
 OWN_LINE_START = b'{"type":"%b",%b:{' % (OWN_LINE.encode(), KEY)
 UTF_16_EVENTS = (b"\xff\xfe{\0", b"\xfe\xff\0{")
@@ -41,22 +42,23 @@ class Scanner:
         self._saw_utf_16 = False
         self._quiet = NO_LINE
 
-    def feed(self, chunk: bytes) -> list[Piece]:
+    def feed(self, chunk: bytes, start: int) -> tuple[list[Piece], int]:
+        """Also gives where it stopped, which is early if the events are many."""
         out: list[Piece] = []
-        if len(self.opening) < 4:
+        if len(self.opening) < 4 and not start:
             self.opening += chunk[:4]
-        start = 0
         if self._line or self._passing:
             start = chunk.find(b"\n") + 1
             self._continue_line(chunk[:start] if start else chunk, out)
             if not start:
-                return out
+                return out, len(chunk)
             self._end_line(out)
         end = max(chunk.rfind(b"\n") + 1, start)
-        self._whole_lines(chunk, start, end, out)
+        if (stop := self._whole_lines(chunk, start, end, out)) < end:
+            return out, stop
         if end < len(chunk):
             self._continue_line(chunk[end:], out)
-        return out
+        return out, len(chunk)
 
     def finish(self) -> list[Piece]:
         out: list[Piece] = []
@@ -71,7 +73,7 @@ class Scanner:
     def between_lines(self) -> bool:
         return not (self._passing or self._document)
 
-    def _whole_lines(self, chunk: bytes, start: int, end: int, out: list[Piece]) -> None:
+    def _whole_lines(self, chunk: bytes, start: int, end: int, out: list[Piece]) -> int:
         find, view, unsent = chunk.find, memoryview(chunk), start
         while start < end:
             following = find(b"\n", start) + 1
@@ -82,9 +84,12 @@ class Scanner:
                         out.append((view if start - unsent > LARGE else chunk)[unsent:start])
                     out += pieces
                     unsent = following
+                    if len(out) >= PIECES_AT_ONCE:
+                        return following
             start = following
         if unsent < end:
             out.append(view[unsent:end])
+        return end
 
     def _read_line(self, line: bytes) -> list[Piece] | None:
         """None if it passes as it is."""

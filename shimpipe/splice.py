@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 KEY = b'"shimpipe"'
+QUOTE = ord('"')
 TOKEN = rb'"(?:[^"\\]++|\\.)*+"?|[{}]'
 BETWEEN_OBJECTS = b" \t\r\n[],\xef\xbb\xbf"
 
@@ -12,9 +13,9 @@ def with_annotation(event: bytes, value: bytes) -> bytes:
     """`event` is one object, maybe with white space around it."""
     if event.find(KEY) >= 0 and (span := _value_span(event)):
         return b"".join((event[: span[0]], value, event[span[1] :]))
-    brace = event.rindex(b"}")
-    comma = b"," if event.find(b'"', 0, brace) >= 0 else b""
-    return b'%b%b"shimpipe":%b%b' % (event[:brace], comma, value, event[brace:])
+    fields, brace, rest = event.rpartition(b"}")
+    key = b',"shimpipe":' if QUOTE in fields else b'"shimpipe":'
+    return b"".join((fields, key, value, brace, rest))
 
 
 def objects(text: bytes) -> Iterator[tuple[int, int]]:

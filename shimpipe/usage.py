@@ -9,7 +9,6 @@ from shimpipe.counts import INPUT, OUTPUT, REPORTED, SEARCHES, Counts, summed, t
 from shimpipe.facts import INCOMPLETE, UNKNOWN, Share
 from shimpipe.money import tidy
 from shimpipe.pricing.cost import NO_COST, Cost
-from shimpipe.pricing.notes import notes_that_apply
 from shimpipe.tokens import TokenUsage
 from shimpipe.wire import ModelUsage, merge_model_usage
 
@@ -110,6 +109,8 @@ class Usage:
         notes: dict[str, None] = {}
         for (_, _, tariff, _), counts in self._used():
             if tariff and (possible := self._tariff(tariff).notes):
+                from shimpipe.pricing.notes import notes_that_apply
+
                 notes |= dict.fromkeys(
                     notes_that_apply(possible, token_usage(counts), counts[SEARCHES])
                 )

@@ -1,5 +1,7 @@
 """The JSON that shimpipe writes. Fields are only ever added."""
 
+from __future__ import annotations
+
 from decimal import Decimal
 from enum import StrEnum
 from typing import Literal
@@ -107,7 +109,7 @@ class Summary(Struct, frozen=True):
     budget: Verdict | None
 
 
-def merge_model_usage(*groups: "tuple[ModelUsage, ...] | list[ModelUsage]") -> list[ModelUsage]:
+def merge_model_usage(*groups: tuple[ModelUsage, ...] | list[ModelUsage]) -> list[ModelUsage]:
     """Rows of the same model and speed add up. The first primary stays the only one."""
     merged: dict[tuple[str | None, str], ModelUsage] = {}
     primary = None

@@ -11,7 +11,7 @@ from tests.driving import GOLDEN, ROOT
 LAYERS = (
     "errors money tokens counts facts",
     "pricing wire usage agents accounting amounts dates budget gate summary annotation splice "
-    "router scanner meter",
+    "annotator frames router scanner meter",
     "places terminal options pump child display price_files price_refresh price_views ledger "
     "records session report",
     "commands library cli __main__ __init__",

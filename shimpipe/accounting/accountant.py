@@ -1,20 +1,22 @@
 """Takes one input's reports through the records and the ledger, a batch at a time."""
 
 from collections.abc import Callable
-from functools import partial
-from typing import Protocol, TypeVar
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from msgspec import structs
 
 from shimpipe.accounting.book import Book, Store
 from shimpipe.accounting.booking import Booker
 from shimpipe.accounting.matching import records_are_behind
-from shimpipe.accounting.record_input import RecordInput
 from shimpipe.accounting.settlement import Settings, Settlement, Taken
 from shimpipe.accounting.settling import Settler
 from shimpipe.accounting.valuation import Valuer
 from shimpipe.errors import LedgerError
 from shimpipe.facts import Report, Share, Tally, split_thread
+
+if TYPE_CHECKING:
+    from shimpipe.accounting.record_input import RecordInput
 
 T = TypeVar("T")
 
@@ -55,11 +57,13 @@ class Accountant:
         self._taken = Taken()
         lacks = records.lacks if records else lambda thread, subagents: False
         self._streams = Settler(settings, self._taken, started, lacks)
-        self._record_input = RecordInput(settings, self._taken)
         self._watched: tuple[list[Report], list[Share]] = ([], [])
 
     def settle(self, reports: list[Report]) -> list[Settlement | None]:
-        """Everything is committed when this returns. None where there is nothing to say."""
+        """Everything is committed when this returns. None where there is nothing to say.
+
+        A settlement stands for its sequels too.
+        """
         self._watched = ([], [])
         return self.guarded(partial(self._settle, reports))
 
@@ -81,6 +85,12 @@ class Accountant:
                 self._taken.end_attempt(succeeded=True)
                 return result
 
+    @cached_property
+    def _record_input(self) -> "RecordInput":
+        from shimpipe.accounting.record_input import RecordInput
+
+        return RecordInput(self.settings, self._taken)
+
     def _carry(self, baselines: list[Tally]) -> None:
         with self._booker.book.transaction():
             self._booker.enter(
@@ -89,18 +99,26 @@ class Accountant:
 
     def _settle(self, reports: list[Report]) -> list[Settlement | None]:
         self._follow(reports, wait=True)
-        booker, streams, record_input = self._booker, self._streams, self._record_input
+        booker = self._booker
         with booker.book.transaction():
             now = self._clock()
             keys = [report.tally.key for report in reports]
-            keys += [one.key for report in reports for one in (*report.requests, *report.turns)]
+            stating = [report for report in reports if report.requests or report.turns]
+            keys += [one.key for report in stating for one in (*report.requests, *report.turns)]
             booker.book.prefetch(keys, {report.tally.thread for report in reports})
-            settlements = [
-                (record_input if report.from_records else streams).settle(booker, report, now)
-                for report in reports
-            ]
+            settle_one = partial(self._settle_one, now=now)
+            if len(reports) == 1:
+                settlements = [settle_one(reports[0])]
+            else:
+                from shimpipe.accounting.sequels import settle_all
+
+                settlements = settle_all(booker, self._taken, reports, settle_one)
             booker.reconcile_due()
         return settlements
+
+    def _settle_one(self, report: Report, now: int) -> Settlement | None:
+        settler = self._record_input if report.from_records else self._streams
+        return settler.settle(self._booker, report, now)
 
     def _watch(self, reports: list[Report]) -> list[Share]:
         if self._follow(reports, wait=False) or reports != self._watched[0]:

@@ -1,7 +1,6 @@
 """The accountant's view of a ledger: cached reads, and writes gathered for one commit."""
 
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from operator import attrgetter
 from typing import Protocol, TypeVar
@@ -57,6 +56,8 @@ class Timeline:
 
     def index_at(self, moment: int) -> int:
         """Of the turn that was under way; -1 before the first."""
+        from bisect import bisect_right  # a run without records never needs it
+
         return bisect_right(self.turns, moment, key=by_time) - 1
 
     def end_of(self, turn: RecordedTurn) -> int:
@@ -138,6 +139,13 @@ class Book:
             last = self.last_tallies[thread]
             if last is None or _follows(fact, last):
                 self.last_tallies[thread] = fact
+
+    def put_new(self, facts: Sequence[Request | Tally]) -> None:
+        """Many whose keys are known to be free. None of them is its thread's last tally."""
+        known, changes, threads = self._facts, self._changes, self._changed_threads
+        for fact in facts:
+            known[fact.key], changes[fact.key] = fact, (None, fact)
+            threads.add(fact.thread)
 
     def last_tally(self, thread: str) -> Tally | None:
         if thread not in self.last_tallies:

@@ -3,7 +3,7 @@
 from msgspec import json, structs
 
 from shimpipe.counts import INPUT, OUTPUT
-from shimpipe.facts import OPEN, AnyFact, Fact, Labels, RecordedTurn, Request, Tally
+from shimpipe.facts import OPEN, AnyFact, Fact, RecordedTurn, Request, Tally, tagged
 
 
 def merged(ours: AnyFact, theirs: AnyFact) -> AnyFact:
@@ -24,17 +24,6 @@ def merged(ours: AnyFact, theirs: AnyFact) -> AnyFact:
         if (model, speed) != (fact.model, fact.speed):
             fact = structs.replace(fact, model=model, speed=speed, shares=())
     return fact
-
-
-def tagged(fact: AnyFact, budgets: tuple[str, ...], labels: Labels) -> AnyFact:
-    """The same object if it has these already. Of two values for a label, the greater stays."""
-    if (not budgets and not labels) or (fact.budgets, fact.labels) == (budgets, labels):
-        return fact
-    all_budgets = tuple(sorted({*fact.budgets, *budgets}))
-    all_labels = tuple(dict(sorted((*fact.labels, *labels))).items())
-    if (all_budgets, all_labels) == (fact.budgets, fact.labels):
-        return fact
-    return structs.replace(fact, budgets=all_budgets, labels=all_labels)
 
 
 def _standing(fact: Fact) -> tuple[int, ...]:

@@ -7,10 +7,9 @@ from msgspec import structs
 from shimpipe.accounting.book import Book
 from shimpipe.accounting.increments import improve_replay, take_increment
 from shimpipe.accounting.matching import NO_CLUES, find_turns, live_turn, saved_turn
-from shimpipe.accounting.merging import tagged
 from shimpipe.accounting.settlement import Taken
 from shimpipe.counts import size
-from shimpipe.facts import DAY, OPEN, SECOND, RecordedTurn, Report, Tally
+from shimpipe.facts import DAY, OPEN, SECOND, RecordedTurn, Report, Tally, tagged
 
 
 class Placer:

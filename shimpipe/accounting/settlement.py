@@ -1,14 +1,14 @@
 """What the accountant is told about a run, and what it answers for each report."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct, structs
 
 from shimpipe.accounting.book import MOST_THREADS
-from shimpipe.accounting.merging import tagged
 from shimpipe.accounting.valuation import STANDARD
 from shimpipe.counts import Counts
-from shimpipe.facts import EXACT, AnyFact, Labels, Report, Share, Tally
+from shimpipe.facts import EXACT, AnyFact, Labels, Report, Share, Tally, tagged
 
 Basis = Literal["stream", "baseline", "records"]
 
@@ -45,6 +45,7 @@ class Settlement(Struct, gc=False):
     notes: tuple[str, ...]
     main: Counts | None = None
     thread_total: list[Share] | None = None
+    sequels: Sequence[Counts] = ()  # of the next reports, which are the same but for their counts
 
 
 def duplicate(tally: Tally, basis: Basis) -> Settlement:

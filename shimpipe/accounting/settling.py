@@ -53,7 +53,9 @@ class Settler:
         if affected is not None:
             booker.reconcile_later(tally.thread, affected)
         if turns and not tally.main_only:
-            booker.close_processes(tally.thread, turns[0].at, most=1)
+            from shimpipe.accounting.reconciling import close_processes
+
+            close_processes(booker, tally.thread, turns[0].at, most=1)
         return settlement
 
     def so_far(self, booker: Booker, report: Report, now: int) -> list[Share]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import date, timedelta
+from functools import partial
 from typing import Protocol
 
 from msgspec import json, structs
@@ -21,6 +22,7 @@ from shimpipe.counts import (
 from shimpipe.facts import DAY, UNKNOWN, Request, Sample, Share, fingerprint
 from shimpipe.money import ZERO
 from shimpipe.pricing.cost import Price, Tariff
+from shimpipe.pricing.table import PriceTable, price_for
 
 STANDARD = "standard"
 NO_SAMPLE = Sample()
@@ -122,6 +124,10 @@ class Valuer:
         return number
 
 
+def valuer_for(table: PriceTable, pricing: PricingFunction | None = None) -> Valuer:
+    return Valuer(pricing or partial(price_for, table=table), table.version)
+
+
 def tariff_id(tariff: Tariff) -> int:
     return fingerprint(json.encode(tariff))
 
@@ -135,8 +141,8 @@ def _with_hour(
     if unseen > 0 and card:
         # The CLI's own dollar figure settles it, where it is the list price of a whole number.
         rates = card.price.rates
-        charges = rates.charges(token_usage(consistent(figure)), figure[SEARCHES])
-        short = sum(charges, ZERO).scaleb(12)
+        listed = card.price.tariff(0, 0).cost(token_usage(consistent(figure)), figure[SEARCHES])
+        short = listed.total_usd.scaleb(12)
         premium = (rates.cache_write_1h_mtok - rates.cache_write_mtok) * 10**6
         implied = (figure[REPORTED] - short) / premium if premium else ZERO + hour
         if hour <= round(implied) <= hour + unseen and abs(implied - round(implied)) * 1000 < 1:

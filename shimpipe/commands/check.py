@@ -1,13 +1,16 @@
 """`shimpipe check`: judges a named budget from the ledger."""
 
+from shimpipe.accounting.valuation import valuer_for
 from shimpipe.commands import outcome, shared_options
-from shimpipe.display import wording
+from shimpipe.display import verdicts, wording
 from shimpipe.errors import LedgerError
+from shimpipe.facts import now
 from shimpipe.ledger.location import resolve
+from shimpipe.ledger.pool import Pool
+from shimpipe.ledger.store import open_and_deliver
 from shimpipe.money import encode_json
 from shimpipe.options import Parser
 from shimpipe.pump import Output
-from shimpipe.session import now, open_and_deliver, repriced_pool_usage, valuer_for
 from shimpipe.summary import summarize
 from shimpipe.terminal import printable, say
 from shimpipe.usage import Usage
@@ -43,7 +46,7 @@ def main(argv: list[str]) -> int:
     valuer = valuer_for(shared_options.price_table(options))
     try:
         ledger = open_and_deliver(resolve(options.state), valuer)
-        usage = repriced_pool_usage(ledger, valuer, budget.name, budget.days(now()))
+        usage = Pool(ledger, valuer, budget).usage(now())
         ledger.close()
         verdict = budget.judge(usage)
     except LedgerError as error:
@@ -57,20 +60,20 @@ def main(argv: list[str]) -> int:
         output.write([encode_json(summary) + b"\n"])
     elif reachable:
         output.write(f"{printable(line)}\n".encode() for line in _standing(summary, verdict))
-    for line in wording.verdict_lines(verdict) if verdict.verdict != "within" else ():
+    for line in verdicts.verdict_lines(verdict) if verdict.verdict != "within" else ():
         say(line)
-    if verdict.verdict != "over" and (warning := wording.warning(verdict, budget.warn_at)):
+    if verdict.verdict != "over" and (warning := verdicts.warning(verdict, budget.warn_at)):
         say(warning)
     return outcome.publish(summary, options, outcome.of_output(output))
 
 
 def _standing(summary: Summary, verdict: Verdict) -> list[str]:
     word = {"unproven": "not proven"}.get(verdict.verdict, verdict.verdict)
-    lines = [f"{wording.budget_name(verdict)}: {word if verdict.limits else 'no limit was given'}"]
+    lines = [f"{verdicts.budget_name(verdict)}: {word if verdict.limits else 'no limit was given'}"]
     least, most = ("at least ", "at most ") if verdict.reasons else ("", "")
     for use in verdict.limits:
-        left = f"{most}{wording.amount(use, use.left)}" if use.left else "nothing"
-        lines.append(f"  used {least}{wording.used_of(use)}; {left} left")
+        left = f"{most}{verdicts.amount(use, use.left)}" if use.left else "nothing"
+        lines.append(f"  used {least}{verdicts.used_of(use)}; {left} left")
     if summary.complete and not (summary.tokens.total_tokens or summary.tokens.turns):
         return [*lines, f"  the ledger has no usage for it{' in this period' * bool(verdict.per)}"]
     return [*lines, *(f"  {line}" for line in wording.summary_lines(summary))]

@@ -1,10 +1,10 @@
 """`shimpipe [FILE...]`: stdin or files to stdout."""
 
 import os
-import signal
 import stat
 from collections.abc import Iterator
 from types import FrameType
+from typing import TYPE_CHECKING
 
 from shimpipe.cli import COMMANDS
 from shimpipe.commands import shared_options
@@ -13,6 +13,11 @@ from shimpipe.errors import UsageError
 from shimpipe.options import Parser
 from shimpipe.pump import read_chunk
 from shimpipe.terminal import say, write_stderr
+
+if TYPE_CHECKING:
+    import signal
+else:
+    import _signal as signal  # without the enumerations, which take 1% of a short run to make
 
 DESCRIPTION = """\
 Passes a coding agent's JSON events through unchanged, and adds to each usage

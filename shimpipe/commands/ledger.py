@@ -10,6 +10,7 @@ from functools import partial
 from msgspec import json
 
 from shimpipe.accounting.book import FOREVER
+from shimpipe.accounting.valuation import valuer_for
 from shimpipe.agents import PROVIDERS
 from shimpipe.commands import shared_options
 from shimpipe.dates import parse_date, parse_zone, start_of, today_in
@@ -19,10 +20,9 @@ from shimpipe.facts import RecordedTurn, Request, Tally, scoped
 from shimpipe.ledger import transfer
 from shimpipe.ledger.location import resolve, without_password
 from shimpipe.ledger.selection import selected
-from shimpipe.ledger.store import Ledger
+from shimpipe.ledger.store import Ledger, open_and_deliver
 from shimpipe.options import Parser
 from shimpipe.pricing.table import pinned_table
-from shimpipe.session import open_and_deliver, valuer_for
 from shimpipe.terminal import printable
 
 DESCRIPTION = """\

@@ -8,8 +8,8 @@ from msgspec import structs
 
 from shimpipe import terminal
 from shimpipe.accounting.settlement import Settings
+from shimpipe.accounting.valuation import valuer_for
 from shimpipe.agents.decoding import speed_of
-from shimpipe.budget import doubted
 from shimpipe.commands import outcome, shared_options
 from shimpipe.display import wording
 from shimpipe.errors import UsageError
@@ -17,7 +17,7 @@ from shimpipe.ledger.sqlite import MEMORY
 from shimpipe.options import spelled
 from shimpipe.pricing.entry import SPEEDS
 from shimpipe.pump import Output
-from shimpipe.session import Session, valuer_for
+from shimpipe.session import Session
 from shimpipe.terminal import say
 from shimpipe.wire import Annotation, Verdict
 
@@ -45,10 +45,13 @@ class Metering:
             stamp_all=options.annotate == "all",
         )
         self.meter = self.session.meter
-        self.meter.on_annotation, self.meter.on_verdict = self._explain, self._announce
-        self._explained = 0
-        self._warned = False
-        self._breach: list[str] | None = None  # as it was announced
+        self.meter.annotator.on_unknown, self._explained = self._explain, 0
+        self._announcer = None
+        if budget is not None:
+            from shimpipe.commands.announcer import Announcer
+
+            self._announcer = Announcer(budget, lambda: self.on_breach())
+            self.meter.on_verdict = self._announcer.hear
         self.stop_polling: Callable[[], None] = lambda: None
 
     def start_polling(self, each_time: Callable[[], None] | None = None) -> None:
@@ -93,17 +96,13 @@ class Metering:
         failed = outcome.of_output(self.output)
         status = status or failed
         summary, scanner = self.meter.summary(), self.meter.scanner
-        if cut_off and summary.budget and summary.budget.limits:
-            summary = structs.replace(summary, budget=doubted(summary.budget, "input_cut_off"))
         quiet = self.options.quiet or cut_off
-        if not self.meter.usage_events and not cut_off and (scanner.opening or not quiet):
+        if not self.meter.annotator.events and not cut_off and (scanner.opening or not quiet):
             say(wording.why_no_usage(scanner.opening, scanner.router.saw_json, json_flag))
         for line in () if quiet else wording.summary_lines(summary):
             say(line)
-        if (verdict := summary.budget) and not (quiet and verdict.verdict == "within"):
-            for line in wording.verdict_lines(verdict):
-                if line not in (self._breach or ()):
-                    say(line)
+        if self._announcer is not None:
+            summary = self._announcer.conclude(summary, cut_off, quiet)
         return outcome.publish(summary, self.options, status)
 
     def abandon(self, status: int, verdict: Verdict | None = None) -> int:
@@ -114,26 +113,9 @@ class Metering:
         )
 
     def _explain(self, annotation: Annotation) -> None:
-        if (
-            not annotation.increment_known
-            and self._explained < MOST_EXPLANATIONS
-            and not self.output.error
-        ):
+        if self._explained < MOST_EXPLANATIONS and not self.output.error:
             self._explained += 1
             say(wording.why_unknown(annotation))
-
-    def _announce(self, verdict: Verdict) -> None:
-        if verdict.verdict == "over" and self._breach is None:
-            self._breach = wording.verdict_lines(verdict)
-            self.on_breach()
-            for line in self._breach:
-                say(line)
-        percent = (
-            self.budget.warn_at if self.budget and not (self._warned or self._breach) else None
-        )
-        if warning := wording.warning(verdict, percent):
-            self._warned = True
-            say(warning)
 
 
 def _has_spectator() -> bool:

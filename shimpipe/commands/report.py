@@ -7,20 +7,19 @@ from datetime import date
 
 from shimpipe.accounting.book import FOREVER, Book
 from shimpipe.accounting.booking import Booker
-from shimpipe.accounting.valuation import Valuer
+from shimpipe.accounting.valuation import Valuer, valuer_for
 from shimpipe.agents import PROVIDERS
 from shimpipe.commands import shared_options
 from shimpipe.dates import parse_date, parse_zone, start_of, today_in
 from shimpipe.errors import LedgerError, UsageError
 from shimpipe.ledger.location import resolve, without_password
 from shimpipe.ledger.sqlite import MEMORY
-from shimpipe.ledger.store import Ledger, open_ledger
+from shimpipe.ledger.store import Ledger, open_and_deliver, open_ledger
 from shimpipe.ledger.upkeep import improve
 from shimpipe.options import Parser
 from shimpipe.report import formats, scan
 from shimpipe.report.progress import progress
 from shimpipe.report.totals import Query, add_up, comparable, dimensions
-from shimpipe.session import open_and_deliver, valuer_for
 from shimpipe.terminal import say
 
 DESCRIPTION = """\

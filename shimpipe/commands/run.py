@@ -10,7 +10,7 @@ from shimpipe.child import Child
 from shimpipe.commands import outcome, shared_options
 from shimpipe.commands.lookout import Lookout
 from shimpipe.commands.metering import Metering
-from shimpipe.display import wording
+from shimpipe.display import verdicts
 from shimpipe.ledger.location import without_password
 from shimpipe.options import Parser
 from shimpipe.pump import read_chunk
@@ -95,7 +95,7 @@ def _refusal(metering: Metering, options: Namespace) -> int:
     elif "pool_unreachable" not in verdict.reasons or not verdict.limits:
         return 0
     if status := outcome.exit_code(verdict, options):
-        say(f"not started: {wording.verdict_lines(verdict)[0]}")
+        say(f"not started: {verdicts.verdict_lines(verdict)[0]}")
         return metering.abandon(status, verdict)
     return 0
 

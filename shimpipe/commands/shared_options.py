@@ -2,21 +2,18 @@
 
 import os
 from argparse import Namespace
-from collections.abc import Callable
-from decimal import Decimal
-from typing import TypeVar
+from typing import TYPE_CHECKING
 
 from shimpipe import __version__
 from shimpipe.agents import PROVIDERS
-from shimpipe.budget import Budget
 from shimpipe.errors import UsageError
 from shimpipe.facts import Labels
-from shimpipe.money import tidy
-from shimpipe.options import Parser, spelled
+from shimpipe.options import Parser
 from shimpipe.pricing.table import PriceTable, pinned_table
-from shimpipe.tokens import TokenWeights
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from shimpipe.budget import Budget
+
 LIMITS = {
     "tokens": "input plus output tokens, cache included",
     "output_tokens": "output tokens, reasoning included",
@@ -136,34 +133,14 @@ def keeps_no_state(options: Namespace) -> bool:
     return bool(options.no_state and not (named and "no_state" in options.inherited))
 
 
-def budget(options: Namespace) -> Budget | None:
+def budget(options: Namespace) -> "Budget | None":
     _refuse_mistyped_limits()
-    given = [name for name in LIMITS if getattr(options, f"max_{name}") is not None]
-    if options.per and options.budget is None:
-        raise UsageError(f"{spelled(options, 'per')} needs --budget NAME")
-    if ("weighted" in given) != (options.weights is not None):
-        limit, weights_option = spelled(options, "max_weighted"), spelled(options, "weights")
-        raise UsageError(f"{limit} and {weights_option} go together")
-    if options.warn_at is not None and not given and "warn_at" not in options.inherited:
-        raise UsageError("--warn-at needs a limit, such as --max-tokens")
-    if not given and options.budget is None:
+    names = (*(f"max_{name}" for name in LIMITS), "weights", "budget", "per", "warn_at")
+    if all(getattr(options, name) is None for name in names):
         return None
-    from shimpipe import amounts
+    from shimpipe.commands.limits import budget_of
 
-    parsers: dict[str, Callable[[str], Decimal | int]]
-    parsers = {"usd": amounts.parse_usd, "weighted": amounts.parse_amount}
-    limits = {
-        name: tidy(Decimal(_parsed(options, f"max_{name}", parsers.get(name, amounts.parse_count))))
-        for name in given
-    }
-    weights, warn_at, pool = TokenWeights(), None, None
-    if options.weights is not None:
-        weights = _parsed(options, "weights", amounts.parse_weights)
-    if options.warn_at is not None and given:
-        warn_at = _parsed(options, "warn_at", amounts.parse_percent)
-    if options.budget is not None:
-        pool = checked_name(spelled(options, "budget"), options.budget)
-    return Budget(limits, weights, pool, options.per, warn_at)
+    return budget_of(options)
 
 
 def _refuse_mistyped_limits() -> None:
@@ -172,10 +149,3 @@ def _refuse_mistyped_limits() -> None:
     for name in os.environ:
         if name.upper().startswith("SHIMPIPE_MAX") and name not in known:
             raise UsageError(f"{name} is no limit; use one of {', '.join(known)}")
-
-
-def _parsed(options: Namespace, name: str, parse: Callable[[str], T]) -> T:
-    try:
-        return parse(getattr(options, name))
-    except UsageError as error:
-        raise UsageError(f"{spelled(options, name)}: {error}") from None

@@ -3,7 +3,8 @@
 import os
 
 from shimpipe.display.escaping import markdown_table, markdown_text
-from shimpipe.display.wording import summary_lines, value, verdict_lines
+from shimpipe.display.verdicts import verdict_lines
+from shimpipe.display.wording import summary_lines, value
 from shimpipe.terminal import printable, say, write_stderr
 from shimpipe.wire import Summary
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from shimpipe import terminal
 from shimpipe.budget import fullest
-from shimpipe.display.wording import limit_of, percent
+from shimpipe.display.verdicts import limit_of, percent
 from shimpipe.money import format_usd
 from shimpipe.pump import Output
 from shimpipe.usage import Usage

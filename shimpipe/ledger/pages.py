@@ -15,7 +15,6 @@ from shimpipe.accounting.book import Change, F, by_time
 from shimpipe.agents.decoding import NOT_JSON, decoder
 from shimpipe.facts import SECOND, AnyFact, RecordedTurn, Request, Tally
 from shimpipe.ledger.database import Database, Row, damaged, for_each
-from shimpipe.ledger.shapes import is_well_formed
 
 KINDS: dict[int, type[AnyFact]] = {0: Request, 1: RecordedTurn, 2: Tally}
 KIND_NUMBERS: dict[type, int] = {kind: number for number, kind in KINDS.items()}
@@ -128,6 +127,8 @@ class Pages:
         return sorted(facts, key=lambda f: (f.thread, KIND_NUMBERS[type(f)], f.at, f.key))
 
     def _decode(self, row: Row) -> list[AnyFact]:
+        from shimpipe.ledger.shapes import is_well_formed
+
         _, _, thread, kind, keys, body = row
         try:
             facts = decoder(KINDS[kind]).decode_lines(body)

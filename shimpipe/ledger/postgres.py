@@ -77,6 +77,9 @@ class Postgres:
     def begin(self) -> None:
         self.rows(BEGIN)
 
+    def commit(self) -> None:
+        self.rows("COMMIT")
+
     def has_table(self, name: str) -> bool:
         # Not to_regclass: its cache misses a table that was made while we waited for the lock.
         sql = (

@@ -42,7 +42,7 @@ def migrate(db: Database) -> None:
         for statement in statements:
             db.rows(statement.format_map(db.spellings))
     db.rows("UPDATE shimpipe_meta SET version = ?", (len(MIGRATIONS),))
-    db.rows("COMMIT")
+    db.commit()
 
 
 def revision_of(db: Database) -> int:

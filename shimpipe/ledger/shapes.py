@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator
 
-from shimpipe.counts import NOTHING, Counts, Totals
+from shimpipe.counts import WIDTH, Counts, Totals
 from shimpipe.facts import AnyFact, Request, Tally
-
-WIDTH = len(NOTHING)
 
 
 def is_well_formed(fact: AnyFact) -> bool:

@@ -4,13 +4,19 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import closing, suppress
+from typing import TYPE_CHECKING
 
 from shimpipe.errors import LedgerError
 from shimpipe.ledger.database import Row
 
+if TYPE_CHECKING:
+    from threading import Thread
+
 MEMORY = ":memory:"
 # A lock is waited for while its holders keep committing. One that is stuck is soon given up.
 STUCK_SECONDS, BUSY_SECONDS = 3, 60
+MANY_ROWS = 900
 FAILURES = (sqlite3.Error, OSError, OverflowError, UnicodeError)
 
 
@@ -26,6 +32,8 @@ class Sqlite:
 
     def __init__(self, path: str, cache_megabytes: int = 2) -> None:
         self.name = path
+        self._rows_synced = 0
+        self._syncing: Thread | None = None
         try:
             if path != MEMORY:
                 _create_privately(path)
@@ -66,6 +74,17 @@ class Sqlite:
     def begin(self) -> None:
         self.rows("BEGIN IMMEDIATE")
 
+    def commit(self) -> None:
+        self.rows("COMMIT")
+        rows = self._connection.total_changes
+        if rows - self._rows_synced > MANY_ROWS and self.name != MEMORY:
+            import threading
+
+            if self._syncing is None or not self._syncing.is_alive():
+                self._rows_synced = rows
+                self._syncing = threading.Thread(target=_checkpoint, args=(self.name,))
+                self._syncing.start()
+
     def has_table(self, name: str) -> bool:
         return bool(self.rows("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)))
 
@@ -79,6 +98,8 @@ class Sqlite:
         return True
 
     def close(self) -> None:
+        if self._syncing is not None:
+            self._syncing.join()
         self._connection.close()
 
     def _prepare(self) -> None:
@@ -101,6 +122,12 @@ class Sqlite:
     def _failure(self, error: Exception) -> LedgerError:
         reason = getattr(error, "strerror", None) or error
         return LedgerError(f"cannot use the ledger {self.name}: {reason}")
+
+
+def _checkpoint(path: str) -> None:
+    """Else a commit would wait for the disk. If this fails, a commit or the close still does it."""
+    with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as connection:
+        connection.executescript("PRAGMA wal_checkpoint(PASSIVE)")
 
 
 def _create_privately(path: str) -> None:

@@ -1,25 +1,26 @@
 """The ledger's reads and writes, written once for both databases."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 from msgspec import json
 
 from shimpipe.accounting.book import Change
+from shimpipe.accounting.valuation import Valuer
 from shimpipe.agents.decoding import NOT_JSON, decoder
-from shimpipe.counts import consistent
+from shimpipe.counts import WIDTH, consistent
 from shimpipe.errors import LedgerError
 from shimpipe.facts import Share
 from shimpipe.ledger import totals
 from shimpipe.ledger.database import Database, Row, damaged, for_each
-from shimpipe.ledger.location import is_postgres
+from shimpipe.ledger.location import existing_outbox, is_postgres
 from shimpipe.ledger.pages import Pages
 from shimpipe.ledger.schema import migrate, revision_of
-from shimpipe.ledger.shapes import WIDTH
 from shimpipe.ledger.sqlite import Sqlite
 from shimpipe.ledger.totals import Profile
 from shimpipe.pricing.cost import Tariff
+from shimpipe.terminal import say
 
 T = TypeVar("T")
 SUMS = ", ".join(f"CAST(SUM({name}) AS BIGINT)" for name in totals.COLUMNS)
@@ -46,7 +47,7 @@ class Ledger:
             yield revision != self._revision
             if self._changed:
                 self.db.rows("UPDATE shimpipe_meta SET revision = revision + 1")
-            self.db.rows("COMMIT")
+            self.db.commit()
             self._revision = revision + self._changed
         except BaseException:
             self._revision, self._saved_tariffs = -1, {0}
@@ -143,3 +144,19 @@ def open_ledger(place: str, patient: bool = False) -> Ledger:
     from shimpipe.ledger.postgres import ANSWER_SECONDS, Postgres
 
     return Ledger(Postgres(place, ANSWER_SECONDS * (12 if patient else 1)))
+
+
+def open_and_deliver(
+    place: str, valuer: Valuer, patient: bool = False, warn: Callable[[str], None] = say
+) -> Ledger:
+    """A server first gets what has been waiting for it."""
+    ledger = open_ledger(place, patient)
+    if is_postgres(place) and (path := existing_outbox(place)):
+        from shimpipe.ledger.outbox import deliver
+
+        try:
+            deliver(path, ledger, valuer, warn)
+        except LedgerError:
+            ledger.close()
+            raise
+    return ledger

@@ -1,6 +1,5 @@
 """Moving facts between ledgers: the export format, and merging."""
 
-import time
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from operator import attrgetter, ne
@@ -9,11 +8,12 @@ from msgspec import Struct, json, structs
 
 from shimpipe.accounting.book import Book
 from shimpipe.accounting.booking import Booker
+from shimpipe.accounting.reconciling import reconcile
 from shimpipe.accounting.valuation import Valuer, tariff_id
 from shimpipe.agents.decoding import BOM, LAST_MOMENT, NOT_JSON, is_utf_16
 from shimpipe.counts import MOST_TOKENS, PICO, REPORTED, consistent
 from shimpipe.errors import ShimpipeError
-from shimpipe.facts import EXACT, INCOMPLETE, UNKNOWN, AnyFact, RecordedTurn, Request, Tally
+from shimpipe.facts import EXACT, INCOMPLETE, UNKNOWN, AnyFact, RecordedTurn, Request, Tally, now
 from shimpipe.ledger.shapes import all_counts, is_well_formed
 from shimpipe.ledger.store import Ledger
 from shimpipe.pricing.cost import Tariff
@@ -99,12 +99,12 @@ def merge(ledger: Ledger, valuer: Valuer, facts: Iterable[AnyFact]) -> int:
         with book.transaction():
             book.prefetch([fact.key for fact in batch], {fact.thread for fact in batch})
             before = [_stored(book, fact) for fact in batch]
-            for thread in booker.enter(batch, time.time_ns() // 1000):
-                booker.reconcile(thread)
+            for thread in booker.enter(batch, now()):
+                reconcile(booker, thread)
             changed += sum(map(ne, before, [_stored(book, fact) for fact in batch]))
     for thread in ledger.orphaned_forks() if changed else ():
         with book.transaction():
-            booker.reconcile(thread)
+            reconcile(booker, thread)
     return changed
 
 

@@ -4,6 +4,7 @@ from msgspec import structs
 
 from shimpipe.accounting.book import Book
 from shimpipe.accounting.booking import Booker
+from shimpipe.accounting.reconciling import reconcile
 from shimpipe.accounting.valuation import Valuer
 from shimpipe.facts import Request
 from shimpipe.ledger.database import Row
@@ -29,5 +30,5 @@ def improve(ledger: Ledger, valuer: Valuer, rows: list[Row], records_changed: bo
                     booker.book.put(
                         structs.replace(request, shares=(valuer.request_share(request),))
                     )
-            booker.reconcile(thread)
+            reconcile(booker, thread)
     return bool(threads)

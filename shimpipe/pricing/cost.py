@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from decimal import Decimal
 from functools import cached_property
-from typing import Literal
+from operator import mul
+from typing import Literal, TypeVar
 
 from msgspec import Struct, structs
 
 from shimpipe.money import ZERO, tidy
 from shimpipe.tokens import TokenUsage
+
+N = TypeVar("N", int, Decimal)
 
 
 class Rates(Struct, frozen=True, dict=True):
@@ -28,20 +32,6 @@ class Rates(Struct, frozen=True, dict=True):
         *per_million, per_thousand = structs.astuple(self)
         rates = (*(rate.scaleb(-6) for rate in per_million), per_thousand.scaleb(-3))
         return tuple(map(tidy, rates))
-
-    def charges(self, tokens: TokenUsage, web_searches: int = 0) -> tuple[Decimal, ...]:
-        """Dollars for each of the seven classes. Spelled out: this runs for every annotation."""
-        uncached, read, write, hour, output, reasoning = tokens.classes()
-        rate = self.per_unit
-        return (
-            rate[0] * uncached if uncached else ZERO,
-            rate[1] * read if read else ZERO,
-            rate[2] * write if write else ZERO,
-            rate[3] * hour if hour else ZERO,
-            rate[4] * output if output else ZERO,
-            rate[5] * reasoning if reasoning else ZERO,
-            rate[6] * web_searches if web_searches else ZERO,
-        )
 
 
 class Cost(Struct, frozen=True, gc=False):
@@ -87,16 +77,27 @@ class Tariff(Struct, frozen=True):
     region: str | None = None
 
     def cost(self, tokens: TokenUsage, web_searches: int = 0) -> Cost:
-        rates = self.rates
-        charges = rates.charges(tokens, web_searches)
-        total = at_most = standard = tidy(sum(charges, ZERO))
-        if self.at_most is not rates:
-            at_most = tidy(sum(self.at_most.charges(tokens, web_searches), ZERO))
-        if self.standard is not rates and self.standard != rates:
-            standard = tidy(sum(self.standard.charges(tokens, web_searches), ZERO))
-        read = tokens.cache_read_input_tokens
-        savings = rates.per_unit[0] * read - charges[1] if read else ZERO
-        return Cost(*charges, total, at_most, standard, savings)  # type: ignore[call-arg]
+        rates = (self.rates.per_unit, self.at_most.per_unit, self.standard.per_unit)
+        return Cost(*[tidy(usd) if usd else ZERO for usd in amounts(*rates, tokens, web_searches)])
+
+
+def amounts(
+    rates: Sequence[N],
+    at_most: Sequence[N],
+    standard: Sequence[N],
+    tokens: TokenUsage,
+    searches: int,
+) -> tuple[N, ...]:
+    """The fields of a `Cost`, in the unit of the rates. Spelled out: it runs for every turn."""
+    used = uncached, read, write, hour, output, reasoning = tokens.classes()
+    s, t, u, v, w, x, y = rates
+    a, b, c, d, e, f = s * uncached, t * read, u * write, v * hour, w * output, x * reasoning
+    total = dearest = usual = a + b + c + d + e + f + (g := y * searches)
+    if at_most is not rates:
+        dearest = sum(map(mul, at_most, used), at_most[-1] * searches)
+    if standard is not rates:
+        usual = sum(map(mul, standard, used), standard[-1] * searches)
+    return a, b, c, d, e, f, g, total, dearest, usual, s * read - b
 
 
 class Price(Struct, frozen=True):

@@ -1,7 +1,5 @@
 """The price table that recorded costs come from. It never holds a fetched rate."""
 
-from __future__ import annotations
-
 import datetime
 import os
 from collections.abc import Mapping
@@ -9,7 +7,7 @@ from decimal import Decimal
 from functools import cache
 from typing import Any
 
-from msgspec import Raw, json, to_builtins
+from msgspec import Raw, Struct, json, to_builtins
 
 from shimpipe.errors import PriceError
 from shimpipe.pricing.catalog import Catalog, bare_names, today
@@ -18,6 +16,13 @@ from shimpipe.pricing.entry import Entry
 from shimpipe.tokens import TokenUsage
 
 PINNED_PATH = os.path.join(os.path.dirname(__file__), "pinned.json")
+
+
+class Pinned(Struct):
+    version: str
+    date: datetime.date
+    models: dict[str, Raw]
+    aliases: dict[str, str]
 
 
 class PriceTable:
@@ -38,11 +43,11 @@ class PriceTable:
         self.catalog = Catalog(models, {**bare_names(models), **aliases})
 
     @classmethod
-    def from_dict(cls, data: Mapping[str, object]) -> PriceTable:
+    def from_dict(cls, data: Mapping[str, object]) -> "PriceTable":
         """A table of these entries alone. Raises PriceError, naming the entry and the field."""
         return cls("", datetime.date.min, {}, {}).with_entries(data)
 
-    def with_entries(self, data: Mapping[str, object]) -> PriceTable:
+    def with_entries(self, data: Mapping[str, object]) -> "PriceTable":
         """A new table: `data`, shaped as for `from_dict`, laid over this one."""
         from shimpipe.pricing.checks import checked_table
 
@@ -79,13 +84,8 @@ class PriceTable:
 @cache
 def pinned_table() -> PriceTable:
     with open(PINNED_PATH, "rb") as file:
-        parts = json.decode(file.read(), type=dict[str, Raw])
-    return PriceTable(
-        json.decode(parts["version"], type=str),
-        json.decode(parts["date"], type=datetime.date),
-        json.decode(parts["models"], type=dict[str, Raw]),
-        json.decode(parts["aliases"], type=dict[str, str]),
-    )
+        pinned = json.decode(file.read(), type=Pinned)
+    return PriceTable(pinned.version, pinned.date, pinned.models, pinned.aliases)
 
 
 def price_for(

@@ -2,13 +2,12 @@
 
 import os
 import sys
-import time
 from collections.abc import Iterator
 from functools import partial
 from typing import IO
 
 from shimpipe.agents.decoding import MOST_LINE_BYTES
-from shimpipe.facts import SECOND
+from shimpipe.facts import SECOND, now
 from shimpipe.places import home_path
 
 BUFFER = 1 << 17
@@ -46,7 +45,7 @@ class LocalDisk:
                 names = os.listdir(folder)
             except OSError as error:
                 self._complain(folder, error)
-            settled = time.time_ns() // 1000 - modified > SETTLED
+            settled = now() - modified > SETTLED
             self._listings[folder] = (modified if settled else 0, names)
         return names if modified else []
 

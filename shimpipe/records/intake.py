@@ -1,10 +1,10 @@
 """Enters batches of record facts in the ledger."""
 
-import time
-
 from msgspec import json
 
 from shimpipe.accounting.booking import Booker
+from shimpipe.accounting.reconciling import reconcile
+from shimpipe.facts import now
 from shimpipe.records.source import Batch, Cursor, Source, cursor_from
 
 
@@ -17,9 +17,9 @@ def commit(booker: Booker, batches: list[Batch]) -> set[str]:
     facts = [fact for batch in batches for fact in batch.facts]
     with booker.book.transaction():
         booker.book.prefetch((), {fact.thread for fact in facts})
-        changed = booker.enter(facts, time.time_ns() // 1000)
+        changed = booker.enter(facts, now())
         for thread, since in changed.items():
-            booker.reconcile(thread, since)
+            reconcile(booker, thread, since)
         for batch in batches:
             if batch.cursor is not None:
                 booker.book.store.put_cursor(batch.name, json.encode(batch.cursor))

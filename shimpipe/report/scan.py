@@ -10,13 +10,13 @@ from msgspec import Struct
 from shimpipe import agents
 from shimpipe.accounting.book import Book
 from shimpipe.accounting.booking import Booker
+from shimpipe.accounting.valuation import valuer_for
 from shimpipe.errors import ShimpipeError
 from shimpipe.ledger.store import Ledger, open_ledger
 from shimpipe.price_files import load_table
 from shimpipe.records.disk import LocalDisk
 from shimpipe.records.intake import commit
 from shimpipe.records.source import FACTS_AT_ONCE, Batch, Cursor, Source, cursor_from, read_new
-from shimpipe.session import valuer_for
 
 TASK_BYTES = 40 << 20
 # A commit rewrites much of the index of keys, so a larger scan makes larger commits.

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from shimpipe.display.wording import WHAT_WOULD_SETTLE
+from shimpipe.display.verdicts import WHAT_WOULD_SETTLE
 from tests import manual
 from tests.budgets.acme import turn
 from tests.driving import ROOT, annotations

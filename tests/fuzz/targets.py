@@ -14,13 +14,13 @@ from unittest.mock import patch
 from zlib import crc32
 
 from shimpipe import TokenUsage, amounts, cost_usd, dates, pinned_table
+from shimpipe.accounting.valuation import valuer_for
 from shimpipe.errors import ShimpipeError
 from shimpipe.ledger.store import open_ledger
 from shimpipe.ledger.transfer import export, merge, read_export
 from shimpipe.price_files import load_table
 from shimpipe.pricing.litellm import parse_document
 from shimpipe.pricing.overlay import overlaid
-from shimpipe.session import valuer_for
 from tests.agents.metering import Metering, full_report, metered, put
 from tests.agents.recordings import RECORDINGS
 from tests.driving import ROOT

@@ -11,10 +11,10 @@ from itertools import count
 
 from msgspec import structs
 
-from shimpipe.facts import DAY, SECOND, Request
+from shimpipe.accounting.valuation import valuer_for
+from shimpipe.facts import DAY, SECOND, Request, now
 from shimpipe.ledger.store import open_ledger
 from shimpipe.pricing.table import pinned_table
-from shimpipe.session import now, valuer_for
 from tests.codex_lines import codex_run, thread_id
 from tests.driving import shimpipe
 from tests.ledger import ordeals

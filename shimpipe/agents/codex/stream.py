@@ -8,6 +8,7 @@ from shimpipe.accounting.increments import OVERFLOW
 from shimpipe.agents.codex.usage import Usage, created_at
 from shimpipe.agents.decoding import Fields, Name, decoder, text_of
 from shimpipe.agents.dialect import Dialect
+from shimpipe.counts import INPUT, OUTPUT, READ, WRITE
 from shimpipe.facts import FAILED, OPEN, Clues, Report, Tally, scoped
 
 TURN_STARTED = b'{"type":"turn.started"}'
@@ -110,7 +111,7 @@ class Stream(Dialect):
         counts = event.usage.counts()
         if not any(counts):
             return self._end(FAILED, "no_usage")
-        mark = "%d/%d/%d/%d" % (counts[0], counts[1], counts[2], counts[4])  # noqa: UP031
+        mark = f"{counts[INPUT]}/{counts[READ]}/{counts[WRITE]}/{counts[OUTPUT]}"
         if event.thread_id:
             self._name(event.thread_id)
         elif self._rivals and not (self._in_turn or self._announced):
