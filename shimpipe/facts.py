@@ -22,6 +22,8 @@ OPEN, COMPLETED, FAILED = "open", "completed", "failed"
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
+# Totals are kept by slot: every time zone's days begin on a quarter of an hour.
+SLOT = 900 * SECOND
 
 
 class Share(Struct, frozen=True, array_like=True, gc=False):

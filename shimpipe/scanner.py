@@ -4,9 +4,12 @@ Every byte comes out once, in order. A line is held only until its end, and only
 be an event. An indented document's lines go out as they come, all but the last.
 """
 
+from io import BytesIO
+from itertools import filterfalse
+
 from msgspec import Struct
 
-from shimpipe.agents.decoding import BOM, MOST_LINE_BYTES, NOT_JSON
+from shimpipe.agents.decoding import BOM, MOST_LINE_BYTES, NEWLINE, NOT_JSON
 from shimpipe.agents.dialect import NO_LINE
 from shimpipe.facts import Report
 from shimpipe.router import OWN_LINE, NotAnObject, Router
@@ -74,19 +77,23 @@ class Scanner:
         return not (self._passing or self._document)
 
     def _whole_lines(self, chunk: bytes, start: int, end: int, out: list[Piece]) -> int:
-        find, view, unsent = chunk.find, memoryview(chunk), start
-        while start < end:
-            following = find(b"\n", start) + 1
-            if self._quiet.match(chunk, start, following) is None:
-                pieces = self._read_line(chunk[start:following])
-                if pieces is not None:
-                    if unsent < start:
+        """Quiet lines go by without running any Python."""
+        lines, view, unsent = BytesIO(chunk), memoryview(chunk), start
+        lines.seek(start)
+        while lines.tell() < end:
+            for line in filterfalse((quiet := self._quiet).match, lines):
+                if line[-1] != NEWLINE:
+                    break
+                if (pieces := self._read_line(line)) is not None:
+                    following = lines.tell()
+                    if unsent < (start := following - len(line)):
                         out.append((view if start - unsent > LARGE else chunk)[unsent:start])
                     out += pieces
                     unsent = following
                     if len(out) >= PIECES_AT_ONCE:
                         return following
-            start = following
+                if self._quiet is not quiet:
+                    break
         if unsent < end:
             out.append(view[unsent:end])
         return end

@@ -2,20 +2,23 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from itertools import filterfalse, repeat
 from operator import attrgetter
-from typing import Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from shimpipe.counts import size
 from shimpipe.facts import AnyFact, RecordedTurn, Request, Tally
 from shimpipe.pricing.cost import Tariff
 
+if TYPE_CHECKING:
+    from shimpipe.accounting.series import Series
+
 F = TypeVar("F", Request, RecordedTurn, Tally)
-Change = tuple[AnyFact | None, AnyFact | None]  # a stored fact, and what takes its place
 
 FOREVER = 2**62
 RECENT_TURNS = 32
 MOST_THREADS = 4096
-by_time = attrgetter("at")
+by_key, by_time = attrgetter("key"), attrgetter("at")
 
 
 class Facts(Protocol):
@@ -41,7 +44,9 @@ class Store(Protocol):
 
     def tariff(self, number: int) -> Tariff: ...
 
-    def write(self, changes: Iterable[Change]) -> None: ...
+    def write(
+        self, olds: list[AnyFact], news: list[AnyFact], series: Sequence["Series"]
+    ) -> None: ...
 
     def cursors(self, names: list[str]) -> dict[str, bytes]: ...
 
@@ -79,7 +84,9 @@ class Book:
         self.store = store
         self.last_tallies: dict[str, Tally | None] = {}
         self._facts: dict[str, AnyFact | None] = {}
-        self._changes: dict[str, Change] = {}
+        self._news: dict[str, AnyFact] = {}  # to be written
+        self._olds: list[AnyFact] = []  # the stored facts that they replace
+        self._series: list[Series] = []
         self._changed_threads: set[str] = set()
         self._timelines: dict[str, Timeline] = {}
         self._has_requests: dict[str, bool] = {}
@@ -93,11 +100,8 @@ class Book:
                 yield
                 self._flush()
         finally:
-            self._facts, self._changes, self._changed_threads = {}, {}, set()
-
-    @property
-    def pending(self) -> int:
-        return len(self._changes)
+            self._facts = {}
+            self._forget_changes()
 
     def prefetch(self, keys: Iterable[str], threads: Iterable[str] = ()) -> None:
         """One query for many facts, and one to learn which threads are new."""
@@ -106,7 +110,9 @@ class Book:
             for thread in set(unseen) - self.store.facts.existing_threads(unseen):
                 self._timelines[thread] = Timeline([], whole=True)
                 self.last_tallies[thread], self._has_requests[thread] = None, False
-        if wanted := [key for key in keys if key not in self._facts]:
+        if wanted := [*filterfalse(self._facts.__contains__, keys)]:
+            if self._series:
+                self._flush()
             self._facts.update(dict.fromkeys(wanted))
             self._facts.update({fact.key: fact for fact in self.store.facts.fetch(wanted)})
 
@@ -122,8 +128,9 @@ class Book:
             self.prefetch((key,))
         if (old := self._facts[key]) is not None and old == fact:
             return
-        self._changes[key] = (self._changes[key][0] if key in self._changes else old, fact)
-        self._facts[key] = fact
+        if old is not None and key not in self._news:
+            self._olds.append(old)
+        self._facts[key] = self._news[key] = fact
         self._changed_threads.add(thread)
         if old is not None:
             self._changed_threads.add(old.thread)
@@ -140,12 +147,19 @@ class Book:
             if last is None or _follows(fact, last):
                 self.last_tallies[thread] = fact
 
-    def put_new(self, facts: Sequence[Request | Tally]) -> None:
-        """Many whose keys are known to be free. None of them is its thread's last tally."""
-        known, changes, threads = self._facts, self._changes, self._changed_threads
-        for fact in facts:
-            known[fact.key], changes[fact.key] = fact, (None, fact)
-            threads.add(fact.thread)
+    def are_vacant(self, keys: Sequence[str]) -> bool:
+        """They were prefetched, no fact has any of them, and none is there twice."""
+        held = map(self._facts.get, keys, repeat(True))
+        return not any(held) and len({*keys}) == len(keys)
+
+    def put_series(self, series: "Series") -> None:
+        """Its keys are vacant. If it is of tallies, a later one is to be `put` next."""
+        self._series.append(series)
+        self._changed_threads.add(thread := series.like.thread)
+        for key in series.keys:
+            del self._facts[key]
+        if isinstance(series.like, Request):
+            self._has_requests[thread] = True
 
     def last_tally(self, thread: str) -> Tally | None:
         if thread not in self.last_tallies:
@@ -183,9 +197,12 @@ class Book:
         return facts
 
     def _flush(self) -> None:
-        if self._changes:
-            self.store.write(self._changes.values())
-            self._changes, self._changed_threads = {}, set()
+        if self._news or self._series:
+            self.store.write(self._olds, [*self._news.values()], self._series)
+            self._forget_changes()
+
+    def _forget_changes(self) -> None:
+        self._news, self._olds, self._series, self._changed_threads = {}, [], [], set()
 
 
 def _follows(tally: Tally, last: Tally) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import structs
 
-from shimpipe.accounting.book import FOREVER, Book
+from shimpipe.accounting.book import Book, by_key
 from shimpipe.accounting.coverage import Coverage, requests_of
 from shimpipe.accounting.valuation import NO_SAMPLE, STANDARD, Valuer
 from shimpipe.counts import NOTHING, REPORTED
@@ -26,23 +26,33 @@ class Booker:
 
     def enter(self, facts: list[AnyFact], now: int) -> dict[str, int]:
         """Merge facts into the book. Gives each changed thread's earliest change."""
-        from shimpipe.accounting.merging import merged
+        from shimpipe.accounting.series import runs_of, series_of
 
         book, changed = self.book, dict[str, int]()
-        book.prefetch([fact.key for fact in facts])
-        for fact in facts:
-            fact.seen = fact.seen or now
-            old = book.get(fact.key, type(fact))  # type: ignore[type-var]
-            if old is not None:
-                fact = merged(old, fact)
-                if fact == old:
-                    continue
-            if isinstance(fact, Request) and not fact.shares:
-                fact.shares = (self.valuer.request_share(fact),)
-            book.put(fact)
-            if fact.at < changed.get(fact.thread, FOREVER):
-                changed[fact.thread] = fact.at
+        book.prefetch(map(by_key, facts))
+        for run in runs_of(facts):
+            series = series_of(run, now, self.valuer.request_share)
+            if series is not None and book.are_vacant(series.keys):
+                book.put_series(series)
+                changes = [(series.like.thread, min(series.steps.times))]
+            else:
+                changes = [(one.thread, one.at) for fact in run if (one := self._merge(fact, now))]
+            for thread, at in changes:
+                changed[thread] = min(at, changed.get(thread, at))
         return changed
+
+    def _merge(self, fact: AnyFact, now: int) -> AnyFact | None:
+        """Gives the fact as it now stands, if it has changed."""
+        fact.seen = fact.seen or now
+        if (old := self.book.get(fact.key, type(fact))) is not None:  # type: ignore[type-var]
+            from shimpipe.accounting.merging import merged
+
+            if (fact := merged(old, fact)) == old:
+                return None
+        if isinstance(fact, Request) and not fact.shares:
+            fact.shares = (self.valuer.request_share(fact),)
+        self.book.put(fact)
+        return fact
 
     def rest_shares(self, coverage: Coverage, tally: Tally) -> list[Share]:
         shares = []

@@ -1,18 +1,19 @@
 """A shortcut for turns that only move their thread's running total on.
 
 Such a turn is booked like the one before it, with other counts. Anything else (records, a replay,
-a fall, a note, another tariff or day) ends the shortcut, and `settling` decides.
+a fall, a note, another tariff or slot) ends the shortcut, and `settling` decides.
 """
 
 from collections.abc import Callable
-from itertools import islice
+from typing import cast
 
 from msgspec import structs
 
 from shimpipe.accounting.booking import Booker
+from shimpipe.accounting.series import LONGEST, SHORTEST, Series, Steps
 from shimpipe.accounting.settlement import Settlement, Taken
 from shimpipe.counts import INPUT, Counts, consistent, gaps_in, minus
-from shimpipe.facts import DAY, Report, Share, Tally
+from shimpipe.facts import SLOT, Report, Tally
 
 
 def settle_all(
@@ -45,35 +46,36 @@ def _book_sequels(
     last = book.last_tally(thread)
     if last is None or last.key != reports[start - 1].tally.key or last.ceiling:
         return []
-    base = last.total or {}
-    first, at = last.shares[0], last.at
-    model, speed, tariff, gaps = first.model, first.speed, first.tariff, gaps_in(first.counts)
-    card = booker.valuer.card(model, speed, None, at)
-    tallies: list[Tally] = []
-    steps: list[Counts] = []
-    for report in islice(reports, start, min(len(reports), start + DAY - at % DAY - 1)):
+    base, share = (last.total or {})[""], last.shares[0]
+    card, gaps = booker.valuer.card(share.model, share.speed, None, last.at), gaps_in(share.counts)
+    keys, steps = list[str](), list[Counts]()
+    for report in reports[start : start + min(LONGEST, SLOT - last.at % SLOT - 1)]:
         key, total = report.tally.key, report.tally.total
         if total is None or not _is_bare(report, thread):
             break
-        step = minus(total[""], base[""])
+        step = minus(total[""], base)
         if consistent(step) is not step or gaps_in(step) != gaps:
             break
-        if (card and card.tariff(0, step[INPUT]) != tariff) or book.get(key, Tally):
+        if card and card.tariff(0, step[INPUT]) != share.tariff:
             break
-        if not taken.add(key):
+        if book.get(key, Tally) or not taken.add(key):
             break
-        tally = structs.replace(last)
-        tally.key, tally.total, tally.base = key, total, base
-        tally.figure, tally.shares = {"": step}, (Share(model, speed, tariff, step, 1),)
-        tally.at = at = at + 1
-        tallies.append(tally)
+        keys.append(key)
         steps.append(step)
-        base = total
-    if tallies:
-        book.put_new(tallies[:-1])
-        book.put(tallies[-1])
-        taken.pending_baselines[thread] = tallies[-1]
+        base = total[""]
+    # The last is the thread's baseline, so it is put by itself.
+    if (most := len(steps) - 1 if len(steps) > SHORTEST else 0) > 0:
+        book.put_series(_series(last, keys[:most], steps[:most]))
+        last = structs.replace(last, at=last.at + most, total={"": minus(base, steps[-1])})
+    for tally in _series(last, keys[most:], steps[most:]).facts():
+        book.put(tally)
+        taken.pending_baselines[thread] = cast(Tally, tally)
     return steps
+
+
+def _series(after: Tally, keys: list[str], steps: list[Counts]) -> Series:
+    times = [*range(after.at + 1, after.at + 1 + len(steps))]
+    return Series(after, keys, Steps(times, steps, [True] * len(steps)))
 
 
 def _is_bare(report: Report, thread: str) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from datetime import date, timedelta
-from functools import partial
+from functools import cache, partial
 from typing import Protocol
 
 from msgspec import json, structs
@@ -38,14 +38,14 @@ class Card:
     def __init__(self, price: Price, region: str | None, register: Callable[[Tariff], int]) -> None:
         self.price, self._region, self._register = price, region, register
         self._threshold = price.long_above or 2**62
-        self._tariffs: dict[tuple[bool, bool], int] = {}
+        self._tariffs = [0, 0, 0]
 
     def tariff(self, shortest: int, longest: int) -> int:
-        key = (shortest > self._threshold, longest > self._threshold)
-        if key not in self._tariffs:
+        case = 0 if longest <= self._threshold else 1 if shortest <= self._threshold else 2
+        if not self._tariffs[case]:
             tariff = self.price.tariff(shortest, longest)
-            self._tariffs[key] = self._register(structs.replace(tariff, region=self._region))
-        return self._tariffs[key]
+            self._tariffs[case] = self._register(structs.replace(tariff, region=self._region))
+        return self._tariffs[case]
 
 
 class Valuer:
@@ -53,15 +53,10 @@ class Valuer:
         self.version = version
         self.tariffs: dict[int, Tariff] = {}
         self._pricing = pricing
-        self._cards: dict[tuple[str | None, str, str | None, int], Card | None] = {}
+        self._card_on = cache(self._new_card)
 
     def card(self, model: str | None, speed: str, region: str | None, at: int) -> Card | None:
-        key = (model, speed, region, at // DAY)
-        if key not in self._cards:
-            day = date(1970, 1, 1) + timedelta(at // DAY)
-            price = self._pricing(model, on=day, speed=speed, region=region) if model else None
-            self._cards[key] = Card(price, region, self._register) if price else None
-        return self._cards[key]
+        return self._card_on(at // DAY, model, speed, region)
 
     def request_share(self, request: Request, *other_names: str | None) -> Share:
         """`other_names` are tried in order if the request's own model has no price."""
@@ -103,6 +98,11 @@ class Valuer:
         if hour_unknown:
             tariff = self._up_to_an_hour(tariff)
         return Share(model, speed, tariff, counts)
+
+    def _new_card(self, day: int, model: str | None, speed: str, region: str | None) -> Card | None:
+        on = date(1970, 1, 1) + timedelta(day)
+        price = self._pricing(model, on=on, speed=speed, region=region) if model else None
+        return Card(price, region, self._register) if price else None
 
     def _sample_card(self, model: str | None, speed: str, sample: Sample, at: int) -> Card | None:
         card = self.card(model, speed, sample.region, at)

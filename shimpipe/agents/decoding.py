@@ -20,6 +20,7 @@ EPOCH, NAIVE_EPOCH = datetime(1970, 1, 1, tzinfo=UTC), datetime(1970, 1, 1)
 MICROSECOND = timedelta(microseconds=1)
 LAST_MOMENT = 200_000_000_000 * SECOND
 BOM = b"\xef\xbb\xbf"
+NEWLINE = ord("\n")
 UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 NOT_JSON = (DecodeError, UnicodeDecodeError, RecursionError)  # ValidationError is a DecodeError
 

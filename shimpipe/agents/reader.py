@@ -1,20 +1,19 @@
 """What every reader of record lines shares. The filter and `report` use the same ones."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import filterfalse
 from typing import ClassVar, Protocol, Self
 
 from msgspec import Struct, structs
 
-from shimpipe.agents.decoding import NOT_JSON, moment, repaired
+from shimpipe.agents.decoding import NEWLINE, NOT_JSON, moment, repaired
 from shimpipe.agents.dialect import Dialect
 from shimpipe.counts import INPUT, OUTPUT
 from shimpipe.facts import SECOND, RecordedTurn, Report, Request, Tally, fingerprint, scoped
 
 CLOCK_JITTER = 5 * SECOND
-BLOCK_BYTES = 1 << 17
-NEWLINE = ord("\n")
+BLOCK_BYTES = 1 << 18
 
 
 class Disk(Protocol):
@@ -81,17 +80,20 @@ class Reader(Struct, dict=True, omit_defaults=True):
                 break
         return wanted
 
-    def read_line(self, line: bytes, repair: bool = True) -> "Reader":
-        try:
-            self.read(line)
-        except AnotherFile:
-            return self.following().read_line(line)
-        except NOT_JSON:
-            if repair and (strict := repaired(line)):
-                return self.read_line(strict, repair=False)
-            if self.usage_word in line:
-                self.lose(line)
-        return self
+    def read_lines(self, lines: Iterable[bytes], repair: bool = True) -> "Reader":
+        """Gives the reader that goes on, which is a new one if another record has begun."""
+        reader = self
+        for line in lines:
+            try:
+                reader.read(line)
+            except AnotherFile:
+                reader = reader.following().read_lines([line])
+            except NOT_JSON:
+                if repair and (strict := repaired(line)):
+                    reader = reader.read_lines([strict], repair=False)
+                elif reader.usage_word in line:
+                    reader.lose(line)
+        return reader
 
     def following(self) -> Self:
         """For the next record in the same file or input."""
@@ -166,7 +168,7 @@ class RecordLines(Dialect):
         self.reader = reader
 
     def read(self, kind: str, event: bytes) -> Report | None:
-        self.reader = reader = self.reader.read_line(event)
+        self.reader = reader = self.reader.read_lines([event])
         turn = reader.turn
         closed = turn is not None and turn.key in reader.turns and turn.lined is not None
         return self._report() if (reader.requests or closed) and not reader.may_correct() else None

@@ -122,6 +122,6 @@ def _forget(place: str, options: Namespace) -> None:
         for facts in selected(ledger, _threads(options.thread), 0, end):
             with ledger.transaction():
                 current = ledger.facts.fetch([fact.key for fact in facts])
-                ledger.write((fact, None) for fact in current)
+                ledger.write(current, [])
             removed += len(current)
     print(f"forgot {entries(removed)}")

@@ -55,8 +55,9 @@ def main(argv: list[str]) -> int:
     found = scan.survey(ledger, () if options.no_records else query.providers or PROVIDERS)
     if found.workers > 1 and place != MEMORY:
         ledger.close()
-        _read(found, scan.in_parallel(found, place, options.prices))
-        ledger = open_ledger(place, patient=True)
+        with scan.in_parallel(found, place, options.prices) as results:
+            ledger = open_ledger(place, patient=True)  # now, or SQLite would replay their log
+            _read(found, results)
     else:
         booker = Booker(Book(ledger), valuer)
         _read(found, (scan.perform(task, booker) for task in found.tasks))

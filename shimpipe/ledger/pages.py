@@ -1,26 +1,32 @@
 """The facts themselves, in pages: a row for each one would be most of a first report's time.
 
 A page holds facts of one thread, kind and hour that were committed together. Pages may overlap
-in time. `shimpipe_keys` says which page has a key.
+in time. `shimpipe_keys` says which page has a key. A page's body is a line for each fact, or for a
+series one line and its steps.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import chain, count
 from operator import attrgetter
+from typing import TYPE_CHECKING
 
 from msgspec import json, structs
 
-from shimpipe.accounting.book import Change, F, by_time
+from shimpipe.accounting.book import F, by_key, by_time
 from shimpipe.agents.decoding import NOT_JSON, decoder
 from shimpipe.facts import SECOND, AnyFact, RecordedTurn, Request, Tally
 from shimpipe.ledger.database import Database, Row, damaged, for_each
+
+if TYPE_CHECKING:
+    from shimpipe.accounting.series import Series
 
 KINDS: dict[int, type[AnyFact]] = {0: Request, 1: RecordedTurn, 2: Tally}
 KIND_NUMBERS: dict[type, int] = {kind: number for number, kind in KINDS.items()}
 HOUR = 3600 * SECOND
 MOST_FACTS, CACHED_PAGES = 100, 16
-GET = "SELECT id, latest, thread, kind, keys, body FROM shimpipe_pages"
+GET = "SELECT id, latest, thread, kind, keys, body, steps FROM shimpipe_pages"
 OF_THREAD = "thread = ? AND kind = ?"
 in_order = attrgetter("at", "key")
 encode_lines = json.Encoder().encode_lines
@@ -78,16 +84,16 @@ class Pages:
     def of_thread(self, thread: str) -> list[AnyFact]:
         return self._by_thread(self._db.rows(f"{GET} WHERE thread = ?", (thread,)))
 
-    def write(self, changes: list[Change]) -> None:
+    def write(self, olds: list[AnyFact], news: list[AnyFact], series: Sequence["Series"]) -> None:
         last = self._db.rows("SELECT MAX(id) FROM shimpipe_pages")[0][0] or 0
-        homeless = [new for old, new in changes if new and not old]
-        pages: dict[int, list[AnyFact]] = {}
-        if successors := {old.key: new for old, new in changes if old}:
-            pages = self._take_out(successors, homeless)
-        pages.update(enumerate(_paged(homeless), last + 1))
-        values = [value for page in pages.items() if page[1] for value in _row(*page)]
-        for_each(self._db, "INSERT INTO shimpipe_pages VALUES {}", "(?,?,?,?,?,?,?)", values)
-        if homeless:
+        pages, homeless = self._take_out({*map(by_key, olds)}, news) if olds else ({}, news)
+        numbers = count(last + 1)
+        rows = [_page_row(number, facts) for number, facts in pages.items() if facts]
+        rows += [_page_row(next(numbers), facts) for facts in _paged(homeless)]
+        rows += [_series_row(next(numbers), one) for one in series]
+        sql = "INSERT INTO shimpipe_pages VALUES {}"
+        for_each(self._db, sql, "(?,?,?,?,?,?,?,?)", [*chain.from_iterable(rows)])
+        if homeless or series:
             sql = (
                 "INSERT INTO shimpipe_keys SELECT value, page.id FROM shimpipe_pages AS page "
                 f"CROSS JOIN {self._each('page.keys')} WHERE page.id > ?"
@@ -95,23 +101,24 @@ class Pages:
             self._db.rows(sql, (last,))
 
     def _take_out(
-        self, successors: dict[str, AnyFact | None], homeless: list[AnyFact]
-    ) -> dict[int, list[AnyFact]]:
-        """Deletes the pages that change. Gives their new contents; what moves is `homeless`."""
+        self, keys: set[str], news: list[AnyFact]
+    ) -> tuple[dict[int, list[AnyFact]], list[AnyFact]]:
+        """Deletes the pages with these keys. Gives what they now hold, and the other new facts."""
+        homeless = {fact.key: fact for fact in news}
         pages: dict[int, list[AnyFact]] = {}
         gone = []
-        for number, facts in self._holding([*successors]).items():
-            pages[number] = []
+        for number, facts in self._holding([*keys]).items():
+            page = pages[number] = []
             for fact in facts:
-                new = successors.get(fact.key, fact)
-                if new is not None and (new is fact or _shelf(new) == _shelf(fact)):
-                    pages[number].append(new)
+                if fact.key not in keys:
+                    page.append(fact)
+                elif fact.key in homeless and _shelf(homeless[fact.key]) == _shelf(fact):
+                    page.append(homeless.pop(fact.key))
                 else:
                     gone.append(fact.key)
-                    homeless += [new] if new else []
         for_each(self._db, "DELETE FROM shimpipe_pages WHERE id IN ({})", "?", [*pages])
         for_each(self._db, "DELETE FROM shimpipe_keys WHERE key IN ({})", "?", gone)
-        return pages
+        return pages, [*homeless.values()]
 
     def _holding(self, keys: list[str]) -> dict[int, list[AnyFact]]:
         sql = (
@@ -129,12 +136,17 @@ class Pages:
     def _decode(self, row: Row) -> list[AnyFact]:
         from shimpipe.ledger.shapes import is_well_formed
 
-        _, _, thread, kind, keys, body = row
+        _, _, thread, kind, keys, body, steps = row
         try:
-            facts = decoder(KINDS[kind]).decode_lines(body)
-            for fact, key in zip(facts, decoder(list[str]).decode(keys), strict=True):
+            facts, names = decoder(KINDS[kind]).decode_lines(body), decoder(list[str]).decode(keys)
+            if steps is not None:
+                from shimpipe.accounting.series import Series, Steps
+
+                [like] = facts
+                facts = [*Series(like, names, decoder(Steps).decode(steps)).facts()]  # type: ignore[arg-type]
+            for fact, key in zip(facts, names, strict=True):
                 fact.key, fact.thread = key, thread
-        except (*NOT_JSON, TypeError, KeyError, ValueError):
+        except (*NOT_JSON, TypeError, KeyError, ValueError, AttributeError):
             raise damaged(self._db) from None
         if not facts or not all(map(is_well_formed, facts)):
             raise damaged(self._db)
@@ -154,13 +166,21 @@ def _paged(facts: list[AnyFact]) -> Iterator[list[AnyFact]]:
             yield shelf[start : start + MOST_FACTS]
 
 
-def _row(number: int, facts: list[AnyFact]) -> Row:
+def _page_row(number: int, facts: list[AnyFact]) -> Row:
+    return (number, *_columns(facts, [*map(by_key, facts)], [*map(by_time, facts)]), None)
+
+
+def _series_row(number: int, series: "Series") -> Row:
+    columns = _columns([series.like], series.keys, series.steps.times)
+    return (number, *columns, json.encode(series.steps))
+
+
+def _columns(facts: list[AnyFact], keys: Sequence[str], times: Sequence[int]) -> Row:
     """The body leaves out the names that have columns: they are a third of its size."""
-    times, keys = [*map(by_time, facts)], _listed([fact.key for fact in facts])
     body = encode_lines([structs.replace(fact, key="", thread="") for fact in facts])
     kind = KIND_NUMBERS[type(facts[0])]
-    return number, facts[0].thread, kind, min(times), max(times), keys, body
+    return facts[0].thread, kind, min(times), max(times), _listed(keys), body
 
 
-def _listed(names: list[str]) -> str:
+def _listed(names: Sequence[str]) -> str:
     return json.encode(names).decode()

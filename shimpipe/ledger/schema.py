@@ -22,11 +22,12 @@ MIGRATIONS = (
     (  # each fact becomes a page of one
         """CREATE TABLE shimpipe_pages (id {id} PRIMARY KEY, thread {text} NOT NULL,
             kind SMALLINT NOT NULL, earliest BIGINT NOT NULL, latest BIGINT NOT NULL,
-            keys TEXT NOT NULL, body {bytes} NOT NULL)""",
+            keys TEXT NOT NULL, body {bytes} NOT NULL, steps {bytes})""",
         "CREATE TABLE shimpipe_keys (key {text} PRIMARY KEY, page BIGINT NOT NULL) {keyed}",
         "INSERT INTO shimpipe_keys SELECT key, ROW_NUMBER() OVER (ORDER BY key) "
         "FROM shimpipe_facts",
-        "INSERT INTO shimpipe_pages SELECT page, thread, kind, at, at, {json_array}(key), body "
+        "INSERT INTO shimpipe_pages (id, thread, kind, earliest, latest, keys, body) "
+        "SELECT page, thread, kind, at, at, {json_array}(key), body "
         "FROM shimpipe_keys JOIN shimpipe_facts USING (key)",
         "DROP TABLE shimpipe_facts",
         "CREATE INDEX shimpipe_pages_by_thread ON shimpipe_pages (thread, kind, latest, earliest)",

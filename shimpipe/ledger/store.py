@@ -1,17 +1,16 @@
 """The ledger's reads and writes, written once for both databases."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import json
 
-from shimpipe.accounting.book import Change
 from shimpipe.accounting.valuation import Valuer
 from shimpipe.agents.decoding import NOT_JSON, decoder
 from shimpipe.counts import WIDTH, consistent
 from shimpipe.errors import LedgerError
-from shimpipe.facts import Share
+from shimpipe.facts import SLOT, AnyFact, Share
 from shimpipe.ledger import totals
 from shimpipe.ledger.database import Database, Row, damaged, for_each
 from shimpipe.ledger.location import existing_outbox, is_postgres
@@ -21,6 +20,9 @@ from shimpipe.ledger.sqlite import Sqlite
 from shimpipe.ledger.totals import Profile
 from shimpipe.pricing.cost import Tariff
 from shimpipe.terminal import say
+
+if TYPE_CHECKING:
+    from shimpipe.accounting.series import Series
 
 T = TypeVar("T")
 SUMS = ", ".join(f"CAST(SUM({name}) AS BIGINT)" for name in totals.COLUMNS)
@@ -59,14 +61,18 @@ class Ledger:
         """Grows with every commit that changed a fact."""
         return revision_of(self.db)
 
-    def write(self, changes: Iterable[Change]) -> None:
-        changes, self._changed = list(changes), True
-        self.facts.write(changes)
-        rows = list(totals.additions(changes))
+    def write(
+        self, olds: list[AnyFact], news: list[AnyFact], series: Sequence["Series"] = ()
+    ) -> None:
+        """`olds` are the stored facts that go, or that `news` replace."""
+        self._changed = True
+        self.facts.write(olds, news, series)
+        rows = list(totals.additions(olds, news, series))
         self.db.run_many(totals.ADD, rows)
         if shrunk := [row[:3] for row in rows if row[4] < 0]:  # type: ignore[operator]
             self.db.run_many(totals.DROP_EMPTY, shrunk)
-        used = {share.tariff for _, fact in changes if fact for share in fact.shares}
+        priced = (*news, *(one.like for one in series))
+        used = {share.tariff for fact in priced for share in fact.shares}
         for number in used - self._saved_tariffs:
             sql = "INSERT INTO shimpipe_tariffs VALUES (?, ?) ON CONFLICT DO NOTHING"
             self.db.rows(sql, (number, json.encode(self.tariff(number))))
@@ -90,12 +96,10 @@ class Ledger:
     def thread_sums(self, start: int, end: int) -> list[Row]:
         """Thread, time, profile, entries, turns and counts, for each quarter of an hour."""
         sql = (
-            f"SELECT scope, slot * {totals.SLOT}, profile, {', '.join(totals.COLUMNS)} "
+            f"SELECT scope, slot * {SLOT}, profile, {', '.join(totals.COLUMNS)} "
             "FROM shimpipe_totals WHERE slot >= ? AND slot < ? AND substr(scope, 1, ?) != ?"
         )
-        return self._sums(
-            sql, start // totals.SLOT, end // totals.SLOT, len(totals.POOL), totals.POOL
-        )
+        return self._sums(sql, start // SLOT, end // SLOT, len(totals.POOL), totals.POOL)
 
     def orphaned_forks(self) -> list[str]:
         sql = "SELECT DISTINCT scope, profile FROM shimpipe_totals WHERE input = 0 AND output = 0"

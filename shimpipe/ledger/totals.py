@@ -1,17 +1,18 @@
 """Sums that are kept up to date with the facts, so that a pool or a report reads few rows."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from operator import sub
+from collections.abc import Iterator, Sequence
+from operator import neg
+from typing import TYPE_CHECKING
 
 from msgspec import Struct, json
 
-from shimpipe.accounting.book import Change
 from shimpipe.counts import REPORTED, Counts, summed
-from shimpipe.facts import DAY, INCOMPLETE, SECOND, AnyFact, Labels, Share, fingerprint
+from shimpipe.facts import DAY, INCOMPLETE, SLOT, AnyFact, Labels, Share, fingerprint
 
-# Every time zone's days begin on a quarter of an hour.
-SLOT = 900 * SECOND
+if TYPE_CHECKING:
+    from shimpipe.accounting.series import Series
+
 POOL = "budget:"
 COLUMNS = [
     "entries",
@@ -56,55 +57,52 @@ class Profile(Struct, frozen=True, array_like=True):
         return Share(self.model, self.speed, self.tariff, counts, turns, self.vouched, self.gap)
 
 
-def additions(changes: Iterable[Change]) -> Iterator[tuple[object, ...]]:
+def additions(
+    olds: list[AnyFact], news: list[AnyFact], series: Sequence["Series"]
+) -> Iterator[tuple[object, ...]]:
     """Rows for ADD: what the new facts bring, less what the old ones had brought."""
-    added: dict[tuple[object, ...], list[Share]] = defaultdict(list)
-    removed: dict[tuple[object, ...], list[Share]] = defaultdict(list)
-    for old, new in changes:
-        if old is not None:
-            _group(old, removed)
-        if new is not None:
-            _group(new, added)
+    parts: dict[tuple[object, ...], list[Counts]] = defaultdict(list)
+    for group, shares in _grouped(news).items():
+        parts[group].append(_sums(shares, len(shares)))
+    for group, shares in _grouped(olds).items():
+        parts[group].append(tuple(map(neg, _sums(shares, len(shares)))))
+    for one in series:
+        [(group, shares)] = _grouped([one.summed()]).items()
+        parts[group].append(_sums(shares, len(one.keys)))
     rows: dict[tuple[object, ...], list[Counts]] = {}
-    for group in added.keys() | removed.keys():
-        sums = _sums(added.get(group, ()))
-        if group in removed:
-            sums = tuple(map(sub, sums, _sums(removed[group])))
-        if any(sums):
+    for group, each in parts.items():
+        if any(sums := each[0] if len(each) == 1 else summed(each)):
             thread, slot, *profile = group
             rows.setdefault((thread, slot, *profile), []).append(sums)
             for budget in profile[6]:  # type: ignore[attr-defined]
                 day = slot * SLOT // DAY  # type: ignore[operator]
                 rows.setdefault((POOL + budget, day, *profile[:5]), []).append(sums)
-    for (scope, slot, *profile), parts in rows.items():
+    for (scope, slot, *profile), each in rows.items():
         body = json.encode(profile)
-        yield (
-            scope,
-            slot,
-            fingerprint(body),
-            body,
-            *(parts[0] if len(parts) == 1 else summed(parts)),
-        )
+        yield (scope, slot, fingerprint(body), body, *(each[0] if len(each) == 1 else summed(each)))
 
 
-def _group(fact: AnyFact, groups: dict[tuple[object, ...], list[Share]]) -> None:
-    for share in fact.shares:
-        key = (
-            fact.thread,
-            fact.at // SLOT,
-            share.model,
-            share.speed,
-            share.tariff,
-            share.vouched,
-            share.gap,
-            fact.project,
-            fact.budgets,
-            fact.labels,
-        )
-        groups[key].append(share)
+def _grouped(facts: list[AnyFact]) -> dict[tuple[object, ...], list[Share]]:
+    groups = defaultdict(list)
+    for fact in facts:
+        for share in fact.shares:
+            key = (
+                fact.thread,
+                fact.at // SLOT,
+                share.model,
+                share.speed,
+                share.tariff,
+                share.vouched,
+                share.gap,
+                fact.project,
+                fact.budgets,
+                fact.labels,
+            )
+            groups[key].append(share)
+    return groups  # type: ignore[return-value]
 
 
-def _sums(shares: "list[Share] | tuple[()]") -> Counts:
-    counts = summed([share.counts for share in shares])
-    reported = counts[REPORTED] if shares and shares[0].vouched else 0
-    return (len(shares), sum([share.turns for share in shares]), *counts[:REPORTED], reported)
+def _sums(shares: list[Share], entries: int) -> Counts:
+    counts = shares[0].counts if len(shares) == 1 else summed([share.counts for share in shares])
+    reported = counts[REPORTED] if shares[0].vouched else 0
+    return (entries, sum([share.turns for share in shares]), *counts[:REPORTED], reported)

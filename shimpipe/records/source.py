@@ -118,15 +118,14 @@ def _read_lines(
     if source.path.endswith(".json"):
         if signature[1] > MOST_LINE_BYTES:
             raise OSError("the document is larger than 128 MiB")
-        reader = reader.read_line(_whole_json(file.read()))
+        reader = reader.read_lines([_whole_json(file.read())])
     lines, is_abandoned = lines_of(file), time.time_ns() - signature[2] > ABANDONED_NS
     while wanted := reader.next_wanted(lines):
         unended = b"" if wanted[-1].endswith(b"\n") else wanted.pop()
-        for line in wanted:
-            reader = reader.read_line(line)
+        reader = reader.read_lines(wanted)
         if unended:
             if _is_json(within_limit(unended)) or is_abandoned:
-                reader = reader.read_line(unended)
+                reader = reader.read_lines([unended])
                 break
             # Still being written. If it has usage, look again even if it never grows.
             yield batch(file.tell() - len(unended), more_to_read=kind.usage_word in unended)

@@ -23,8 +23,6 @@ def progress(size: int) -> Iterator[Callable[[int], None]]:
         TimeElapsedColumn(),
         console=Console(stderr=True),
         transient=True,
-        redirect_stdout=False,  # workers are forked meanwhile
-        redirect_stderr=False,
     ) as shown:
         task = shown.add_task("", total=size)
         yield lambda read: shown.advance(task, read)

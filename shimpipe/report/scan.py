@@ -3,6 +3,7 @@
 import os
 import signal
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, partial
 
 from msgspec import Struct
@@ -105,8 +106,9 @@ def perform(task: Task, booker: Booker) -> Problems:
     return disk.problems
 
 
-def in_parallel(found: Survey, place: str, prices: str | None) -> Iterator[Problems]:
-    """Each worker has its own connection. No connection may be open when this is called."""
+@contextmanager
+def in_parallel(found: Survey, place: str, prices: str | None) -> Iterator[Iterator[Problems]]:
+    """Each worker has its own connection. No connection may be open when this is entered."""
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 
     quiet: Callable[..., object] = signal.signal
@@ -114,7 +116,7 @@ def in_parallel(found: Survey, place: str, prices: str | None) -> Iterator[Probl
         found.workers, initializer=quiet, initargs=(signal.SIGINT, signal.SIG_DFL)
     )
     try:
-        yield from pool.map(partial(_perform_in_worker, place, prices), found.tasks)
+        yield pool.map(partial(_perform_in_worker, place, prices), found.tasks)
     except BrokenExecutor:
         raise ShimpipeError(
             "a process that read records was killed; run the report again"

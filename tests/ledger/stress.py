@@ -90,11 +90,11 @@ def fill(ledger, entries):
         fact.model, fact.counts = MODELS[thread % 3], (1000, 800, 0, 0, 50, 0, 0, 0)
         # At today's price, since a year ago these models may have had none.
         fact.shares = (valuer.request_share(structs.replace(fact, at=end)),)
-        return None, fact
+        return fact
 
     for first in range(0, entries, 10_000):
         with store.transaction():
-            store.write(map(request, range(first, min(first + 10_000, entries))))
+            store.write([], [*map(request, range(first, min(first + 10_000, entries)))])
     store.close()
 
 

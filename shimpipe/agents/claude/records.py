@@ -33,18 +33,20 @@ class Spoken(Message, gc=False):
 
 
 class Line(Struct, gc=False, rename="camel"):
-    type: str = ""
-    session_id: Name | None = None
-    timestamp: str | None = None
-    uuid: Name | None = None
-    cwd: Name | None = None
-    version: str | None = None
-    request_id: str | None = None
+    """In the order in which they are written, which decodes fastest."""
+
     is_sidechain: bool | None = None
+    message: Spoken | None = None
+    request_id: str | None = None
+    type: str = ""
+    uuid: Name | None = None
+    timestamp: str | None = None
+    cwd: Name | None = None
+    session_id: Name | None = None
+    version: str | None = None
     is_meta: bool | None = None
     is_compact_summary: bool | None = None
     forked_from: Raw = Raw()
-    message: Spoken | None = None
     models: dict[Name, ModelTotal] | None = field(default=None, name="modelUsage")
     start_time: int | None = None
     total_duration: int | None = None

@@ -1,5 +1,7 @@
 """What Claude's streams and transcripts have in common. Its input counts leave the cache out."""
 
+from functools import lru_cache
+
 from msgspec import Struct
 
 from shimpipe.agents.decoding import Count, Dollars, Name, picodollars
@@ -99,6 +101,7 @@ def totals_of(models: dict[str, ModelTotal]) -> dict[str, Counts]:
     return {name or NAMELESS: one.counts() for name, one in models.items() if name != SYNTHETIC}
 
 
+@lru_cache(16)
 def carries_totals(version: str | None) -> bool | None:
     """Whether this release's totals carry over a resume; None if the release is unknown."""
     try:

@@ -87,18 +87,15 @@ class Reader(reader.Reader, omit_defaults=True):
         event = self._decode(line)
         body = event.payload
         kind = body.type if event.type == "event_msg" else event.type
-        if kind == "session_meta":
-            self._meta(body, event.timestamp)
-            return
-        if not self.id:
+        if not self.id and kind != "session_meta":
             self._meta(Payload(id=body.thread_id), event.timestamp)
         if kind == "token_count":
-            if body.info and (body.info.total_token_usage or body.info.last_token_usage):
+            if body.info is not None:
                 self._token_count(body.info, event.timestamp, line)
-            elif body.info:
-                self.lose(line)
         elif kind == "token_usage_record":
             self._record(body, event.timestamp, line)
+        elif kind == "session_meta":
+            self._meta(body, event.timestamp)
         elif kind in ("turn_context", "thread_settings_applied"):
             settings = body.thread_settings or body
             self.model = settings.model or self.model
@@ -167,9 +164,7 @@ class Reader(reader.Reader, omit_defaults=True):
                 for parent.path in layout.files(self.disk, {self.parent}).get(self.parent, ()):
                     lines = self.disk.lines(parent.path)
                     while wanted := parent.next_wanted(lines):
-                        for line in wanted:
-                            parent.read_line(line)
-                        parent.drain()
+                        parent.read_lines(wanted).drain()
         return self._parent
 
     def _begin_turn(self, turn_id: str | None, stamp: str | None) -> None:
@@ -242,8 +237,11 @@ class Reader(reader.Reader, omit_defaults=True):
         previous = self.total
         last = info.last_token_usage.counts() if info.last_token_usage else None
         total = info.total_token_usage.counts() if info.total_token_usage else None
-        if total is None:  # a request with no total behind it
-            self._request(last or NOTHING, stamp, self.counted, self.model)
+        if total is None:
+            if last is None:
+                self.lose(line)
+            else:  # a request with no total behind it
+                self._request(last, stamp, self.counted, self.model)
             return
         if last is None:
             last = (

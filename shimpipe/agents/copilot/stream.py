@@ -89,7 +89,7 @@ class Stream(Dialect):
         return self._reader.thread or scoped("copilot", f"?{run.name}")
 
     def _counts(self, run: Run, event: bytes) -> Report | None:
-        following = self._reader.read_line(event)
+        following = self._reader.read_lines([event])
         assert isinstance(following, Reader)
         self._reader, (_, requests) = following, following.drain()
         if not requests:
