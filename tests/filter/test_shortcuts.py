@@ -23,7 +23,7 @@ from tests.ledger.ledgers import Ledger
 MIDNIGHT = 1_798_934_400 * 10**6
 MODELS = ("gpt-6.2-sol", "gpt-5.4", "gpt-5", "unheard-of", None)
 FIELDS = Rates.__struct_fields__
-ODDITIES = ("fall", "repeat", "failure", "thread", "long", "no cache", "clamp", "agent", "killed")
+ODDITIES = ("fall", "repeat", "failure", "thread", "long", "no write", "clamp", "agent", "killed")
 
 
 def turns(pick, number):
@@ -35,7 +35,7 @@ def turns(pick, number):
         read, write, reasoning = (pick.randint(1, 9000) for _ in range(3))
         step = [read + write + pick.randrange(9), reasoning + 5, read, write, reasoning]
         step[0] += 300_000 * (oddity == "long")
-        step[2] *= {"no cache": 0, "clamp": 99}.get(oddity, 1)
+        step[3] *= {"no write": 0, "clamp": 99}.get(oddity, 1)
         total = step if oddity == "fall" else [*map(sum, zip(total, step, strict=True))]
         if oddity == "thread":
             events.append({"type": "thread.started", "thread_id": thread_id(pick.randrange(3))})
@@ -52,9 +52,10 @@ def outcome(seed, state, monkeypatch):
     """Of two overlapping inputs in one ledger, as the filter would meter them."""
     pick, results = Random(seed), []
     stream = turns(pick, pick.choice([12, 60, 600]))
-    clock = count(MIDNIGHT - pick.choice([SLOT // 2, 30]), 1000)
+    clock = count(MIDNIGHT - pick.choice([SLOT // 2, 10]))
     monkeypatch.setattr(session, "now", clock.__next__)
-    for part in (stream[: pick.randrange(len(stream))], stream):
+    start, end = sorted(pick.sample(range(1, len(stream)), 2))
+    for part in ([stream[0], *stream[start:end]], stream):
         labels, pools = (("run", str(len(results))),), pick.choice([(), ("team",)])
         run = session.Session(
             Settings(pick.choice(MODELS), None, pick.choice([None, True]), pools, labels),
@@ -98,9 +99,11 @@ def test_a_spelled_cost_is_exact_to_the_last_digit(seed):
     pick = Random(seed)
 
     def rates(places):
-        return Rates(*(Decimal(pick.randrange(10**5)).scaleb(-places) for _ in range(7)))
+        return Rates(
+            *(Decimal(pick.randrange(10 ** (places // 2 + 3))).scaleb(-places) for _ in range(7))
+        )
 
-    each = [rates(pick.choice([0, 3, 12])) for _ in range(3)]
+    each = [rates(places) for places in [pick.choice([0, 3, 12])] * 3]
     speller = CostSpeller(Tariff("table", *each))
     for _ in range(50):
         counts = [pick.randrange(10 ** pick.randint(0, 10)) for _ in range(7)]

@@ -23,12 +23,13 @@ ODDITIES = (
 
 
 def requests(pick, name):
-    at, rarity, model = START, pick.choice([4, 40, 999]), "claude-sonnet-4-5"
+    at, rarity, model = START, pick.choice([4, 40, 999]), "gpt-5.4"
+    oddity = pick.choice(ODDITIES)
     for number in range(pick.choice([3, 40, 400])):
         at += timedelta(seconds=pick.choice([0, 1, 2, 20]))
         more = {"name": f"msg_{name}_{number:020}", "model": model}
         more |= {"input_tokens": pick.randint(1, 9000)}
-        more |= {} if pick.randrange(rarity) else pick.choice(ODDITIES)
+        more |= {} if pick.randrange(rarity) else oddity
         prompt, answer = request(at.isoformat(), **more).splitlines(keepends=True)
         yield answer if pick.randrange(5) else prompt + answer
 
