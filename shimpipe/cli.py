@@ -44,7 +44,7 @@ def _described(error: Exception) -> str:
 
 
 def _import_argparse() -> None:
-    """Without gettext: it has no translations, and looking for them is 3% of a short run."""
+    """Without gettext: it has no translations, and looking for them is 4% of a short run."""
     untranslated = sys.modules["gettext"] = ModuleType("gettext")
     vars(untranslated).update(gettext=str, ngettext=lambda one, many, n: one if n == 1 else many)
     import argparse  # noqa: F401

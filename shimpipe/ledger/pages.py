@@ -74,7 +74,7 @@ class Pages:
         sql = (
             f"{GET} WHERE thread > ? AND thread <= ("
             "SELECT MAX(thread) FROM (SELECT thread FROM shimpipe_pages WHERE thread > ? "
-            "ORDER BY thread LIMIT 200) AS batch)"
+            "ORDER BY thread LIMIT 100) AS batch)"
         )
         after = ""
         while facts := self._by_thread(self._db.rows(sql, (after, after))):

@@ -76,14 +76,8 @@ class Sqlite:
 
     def commit(self) -> None:
         self.rows("COMMIT")
-        rows = self._connection.total_changes
-        if rows - self._rows_synced > MANY_ROWS and self.name != MEMORY:
-            import threading
-
-            if self._syncing is None or not self._syncing.is_alive():
-                self._rows_synced = rows
-                self._syncing = threading.Thread(target=_checkpoint, args=(self.name,))
-                self._syncing.start()
+        if self._connection.total_changes - self._rows_synced > MANY_ROWS and self.name != MEMORY:
+            self._sync_in_background()
 
     def has_table(self, name: str) -> bool:
         return bool(self.rows("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)))
@@ -113,6 +107,16 @@ class Sqlite:
         self.rows("PRAGMA synchronous = NORMAL")
         self.rows("PRAGMA temp_store = MEMORY")  # a statement of many rows keeps a journal
 
+    def _sync_in_background(self) -> None:
+        """Else a commit would wait for the disk. If this fails, a commit or the close does it."""
+        from threading import Thread
+
+        if self._syncing is None or not self._syncing.is_alive():
+            thread = Thread(target=_checkpoint, args=(self.name,))
+            with suppress(RuntimeError):  # at a limit on threads or memory
+                thread.start()
+                self._syncing, self._rows_synced = thread, self._connection.total_changes
+
     def _data_version(self) -> object:
         try:
             return self._connection.execute("PRAGMA data_version").fetchone()
@@ -125,7 +129,6 @@ class Sqlite:
 
 
 def _checkpoint(path: str) -> None:
-    """Else a commit would wait for the disk. If this fails, a commit or the close still does it."""
     with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as connection:
         connection.executescript("PRAGMA wal_checkpoint(PASSIVE)")
 

@@ -42,6 +42,8 @@ def streams(folder, options):
     maker = Maker(options.seed)
     bare_turns = inputs.codex_stream(maker, tools_per_turn=0, turns_per_thread=22_000)
     (folder / "turns").write_bytes(next(bare_turns))
+    threads = inputs.codex_stream(Maker(options.seed), tools_per_turn=0, turns_per_thread=1)
+    (folder / "threads").write_bytes(b"".join(itertools.islice(threads, 22_000)))
     for work, cli, path in (
         (
             "60 MB Codex",
@@ -59,6 +61,7 @@ def streams(folder, options):
             inputs.write(folder / "partial", inputs.claude_stream(maker, True), 40 * MB),
         ),
         ("22,000 Codex turns", "codex", folder / "turns"),
+        ("22,000 Codex threads of one turn", "codex", folder / "threads"),
     ):
         loop = [options.agentshim, str(Path(__file__).with_name("agentshim_loop.py")), cli]
         jobs = race(
@@ -115,6 +118,7 @@ def start(folder, options):
         options.rounds * 10, ours, Job(FILTER, SIX_LINES), Job(IMPORTS), Job(JQ, SIX_LINES)
     )
     show("six lines", ours, imports=floor, jq=jq)
+    print(f"{'six lines, as a multiple of the imports':46}{ours.seconds / floor.seconds:8.2f}")
     show("six lines, and making the ledger", new, imports=floor)
     for case in sorted(GOLDEN.glob("*/resume")):
         jobs = [

@@ -114,3 +114,13 @@ def test_the_ledger_holds_no_prompt_and_no_tool_output(ledger, home):
     contents = ledger.contents()
     assert all(contents.values())
     assert "CONFIDENTIAL" not in repr(contents)
+
+
+def test_a_large_commit_is_kept_where_no_thread_can_be_started(new_file, monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr("threading.Thread.start", refuse)
+    ledger = new_file()
+    ledger.feed(b"".join(codex_run(10 * turn) for turn in range(1, 2001)), fresh=True)
+    assert ledger.used() == (20_000, 2000)
