@@ -69,7 +69,7 @@ class Meter:
         """Any bytes, cut anywhere."""
         if self._finished:
             raise ValueError("this meter has finished")
-        return self._collect(self._meter.feed(data))
+        return self._collect(self._meter.feed(bytes(data)))
 
     def feed_line(self, line: str | bytes) -> Metered:
         """One whole line, with or without its line break."""

@@ -34,7 +34,7 @@ def _handed_over(
             # A run that still has it open needs the baselines in it.
             if any_waited and file.lock_out_others() and outbox.revision() == revision:
                 with outbox.transaction():
-                    for table in ("pages", "keys", "totals", "files"):
+                    for table in ("facts", "keys", "totals", "files"):
                         file.rows(f"DELETE FROM shimpipe_{table}")
     except LedgerError as error:
         warn(f"{error}. What waits there has not been delivered.")

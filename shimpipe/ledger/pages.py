@@ -1,8 +1,8 @@
 """The facts themselves, in pages: a row for each one would be most of a first report's time.
 
-A page holds facts of one thread, kind and hour that were committed together. Pages may overlap
-in time. `shimpipe_keys` says which page has a key. A page's body is a line for each fact, or for a
-series one line and its steps.
+A page is a row with facts of one thread, kind and hour. Pages may overlap in time; `at` is that of
+a page's latest fact. Its body is a line for each fact, or for a series one line beside its steps.
+A page of one has that fact's key. Another has a name there, to which `shimpipe_keys` leads.
 """
 
 from collections import defaultdict
@@ -26,7 +26,9 @@ KINDS: dict[int, type[AnyFact]] = {0: Request, 1: RecordedTurn, 2: Tally}
 KIND_NUMBERS: dict[type, int] = {kind: number for number, kind in KINDS.items()}
 HOUR = 3600 * SECOND
 MOST_FACTS, CACHED_PAGES = 100, 16
-GET = "SELECT id, latest, thread, kind, keys, body, steps FROM shimpipe_pages"
+GET = "SELECT key, at, thread, kind, keys, body, steps FROM shimpipe_facts"
+PUT = "INSERT INTO shimpipe_facts (key, thread, kind, at, body, earliest, keys, steps) VALUES {}"
+NAME = "\t{}.{}"  # which no key is like
 OF_THREAD = "thread = ? AND kind = ?"
 in_order = attrgetter("at", "key")
 encode_lines = json.Encoder().encode_lines
@@ -34,7 +36,8 @@ encode_lines = json.Encoder().encode_lines
 
 class Pages:
     def __init__(self, db: Database) -> None:
-        self._db, self._each = db, db.spellings["json_each"].format
+        self._db, self._each = db, db.spellings["each_text"]
+        self._serials = count()
         self._read = lru_cache(CACHED_PAGES)(self._decode)  # by content, so never stale
 
     def fetch(self, keys: list[str]) -> list[AnyFact]:
@@ -44,21 +47,21 @@ class Pages:
 
     def existing_threads(self, threads: list[str]) -> set[str]:
         sql = (
-            f"SELECT value FROM {self._each('?')} "
-            "WHERE (SELECT kind FROM shimpipe_pages WHERE thread = value LIMIT 1) IS NOT NULL"
+            f"SELECT value FROM {self._each} "
+            "WHERE (SELECT kind FROM shimpipe_facts WHERE thread = value LIMIT 1) IS NOT NULL"
         )
         return {name for (name,) in self._db.rows(sql, (_listed(threads),))}
 
     def between(self, thread: str, kind: type[F], start: int, end: int) -> list[F]:
-        sql = f"{GET} WHERE {OF_THREAD} AND latest >= ? AND latest < ? AND earliest < ?"
+        sql = f"{GET} WHERE {OF_THREAD} AND at >= ? AND at < ? AND COALESCE(earliest, at) < ?"
         rows = self._db.rows(sql, (thread, KIND_NUMBERS[kind], start, end + HOUR, end))
         facts = [fact for row in rows for fact in self._read(row) if start <= fact.at < end]
         return sorted(facts, key=in_order)  # type: ignore[arg-type]
 
     def latest(self, thread: str, kind: type[F], most: int) -> list[F]:
         sql = (
-            f"{GET} WHERE {OF_THREAD} AND latest >= COALESCE((SELECT latest FROM shimpipe_pages "
-            f"WHERE {OF_THREAD} ORDER BY latest DESC LIMIT 1 OFFSET ?), 0) ORDER BY latest DESC"
+            f"{GET} WHERE {OF_THREAD} AND at >= COALESCE((SELECT at FROM shimpipe_facts "
+            f"WHERE {OF_THREAD} ORDER BY at DESC LIMIT 1 OFFSET ?), 0) ORDER BY at DESC"
         )
         facts: list[AnyFact] = []
         for row in self._db.rows(sql, (*(thread, KIND_NUMBERS[kind]) * 2, most - 1)):
@@ -73,8 +76,8 @@ class Pages:
         """Of whole threads, one thread after the other."""
         sql = (
             f"{GET} WHERE thread > ? AND thread <= ("
-            "SELECT MAX(thread) FROM (SELECT thread FROM shimpipe_pages WHERE thread > ? "
-            "ORDER BY thread LIMIT 100) AS batch)"
+            "SELECT MAX(thread) FROM (SELECT thread FROM shimpipe_facts WHERE thread > ? "
+            "ORDER BY thread LIMIT 200) AS batch)"
         )
         after = ""
         while facts := self._by_thread(self._db.rows(sql, (after, after))):
@@ -84,31 +87,32 @@ class Pages:
     def of_thread(self, thread: str) -> list[AnyFact]:
         return self._by_thread(self._db.rows(f"{GET} WHERE thread = ?", (thread,)))
 
-    def write(self, olds: list[AnyFact], news: list[AnyFact], series: Sequence["Series"]) -> None:
-        last = self._db.rows("SELECT MAX(id) FROM shimpipe_pages")[0][0] or 0
+    def write(
+        self, olds: list[AnyFact], news: list[AnyFact], series: Sequence["Series"], revision: int
+    ) -> None:
+        """`revision` makes the names of new pages differ from those of other commits."""
         pages, homeless = self._take_out({*map(by_key, olds)}, news) if olds else ({}, news)
-        numbers = count(last + 1)
-        rows = [_page_row(number, facts) for number, facts in pages.items() if facts]
-        rows += [_page_row(next(numbers), facts) for facts in _paged(homeless)]
-        rows += [_series_row(next(numbers), one) for one in series]
-        sql = "INSERT INTO shimpipe_pages VALUES {}"
-        for_each(self._db, sql, "(?,?,?,?,?,?,?,?)", [*chain.from_iterable(rows)])
-        if homeless or series:
-            sql = (
-                "INSERT INTO shimpipe_keys SELECT value, page.id FROM shimpipe_pages AS page "
-                f"CROSS JOIN {self._each('page.keys')} WHERE page.id > ?"
-            )
-            self._db.rows(sql, (last,))
+        names = (NAME.format(revision, serial) for serial in self._serials)
+        rows = [_series_row(next(names), one) for one in series]
+        rows += [
+            _page_row(next(names) if len(facts) > 1 else facts[0].key, facts)
+            for facts in _paged(homeless)
+        ]
+        if listed := [(row[0], row[-2]) for row in rows if row[-2]]:
+            sql = f"INSERT INTO shimpipe_keys SELECT value, ? FROM {self._each}"
+            self._db.run_many(sql, listed)
+        rows += [_page_row(name, facts) for name, facts in pages.items() if facts]
+        for_each(self._db, PUT, "(?,?,?,?,?,?,?,?)", [*chain.from_iterable(rows)])
 
     def _take_out(
         self, keys: set[str], news: list[AnyFact]
-    ) -> tuple[dict[int, list[AnyFact]], list[AnyFact]]:
+    ) -> tuple[dict[str, list[AnyFact]], list[AnyFact]]:
         """Deletes the pages with these keys. Gives what they now hold, and the other new facts."""
         homeless = {fact.key: fact for fact in news}
-        pages: dict[int, list[AnyFact]] = {}
+        pages: dict[str, list[AnyFact]] = {}
         gone = []
-        for number, facts in self._holding([*keys]).items():
-            page = pages[number] = []
+        for name, facts in self._holding([*keys]).items():
+            page = pages[name] = []
             for fact in facts:
                 if fact.key not in keys:
                     page.append(fact)
@@ -116,29 +120,30 @@ class Pages:
                     page.append(homeless.pop(fact.key))
                 else:
                     gone.append(fact.key)
-        for_each(self._db, "DELETE FROM shimpipe_pages WHERE id IN ({})", "?", [*pages])
+        for_each(self._db, "DELETE FROM shimpipe_facts WHERE key IN ({})", "?", [*pages])
         for_each(self._db, "DELETE FROM shimpipe_keys WHERE key IN ({})", "?", gone)
         return pages, [*homeless.values()]
 
-    def _holding(self, keys: list[str]) -> dict[int, list[AnyFact]]:
+    def _holding(self, keys: list[str]) -> dict[str, list[AnyFact]]:
         sql = (
-            f"SELECT page FROM {self._each('?')} CROSS JOIN shimpipe_keys "
-            "WHERE shimpipe_keys.key = value"
+            "SELECT DISTINCT COALESCE((SELECT page FROM shimpipe_keys WHERE key = value), "
+            f"(SELECT key FROM shimpipe_facts WHERE key = value)) FROM {self._each}"
         )
-        numbers = sorted({number for (number,) in self._db.rows(sql, (_listed(keys),))})
-        rows = for_each(self._db, GET + " WHERE id IN ({})", "?", numbers)
+        names = sorted(name for (name,) in self._db.rows(sql, (_listed(keys),)) if name)
+        rows = for_each(self._db, GET + " WHERE key IN ({})", "?", names)
         return {row[0]: self._read(row) for row in rows}
 
     def _by_thread(self, rows: Iterable[Row]) -> list[AnyFact]:
         facts = [fact for row in rows for fact in self._decode(row)]
-        return sorted(facts, key=lambda f: (f.thread, KIND_NUMBERS[type(f)], f.at, f.key))
+        return sorted(facts, key=lambda f: (f.thread, KIND_NUMBERS[type(f)], in_order(f)))
 
     def _decode(self, row: Row) -> list[AnyFact]:
         from shimpipe.ledger.shapes import is_well_formed
 
-        _, _, thread, kind, keys, body, steps = row
+        name, _, thread, kind, keys, body, steps = row
         try:
-            facts, names = decoder(KINDS[kind]).decode_lines(body), decoder(list[str]).decode(keys)
+            facts = decoder(KINDS[kind]).decode_lines(body)
+            names = [name] if keys is None else decoder(list[str]).decode(keys)
             if steps is not None:
                 from shimpipe.accounting.series import Series, Steps
 
@@ -166,20 +171,23 @@ def _paged(facts: list[AnyFact]) -> Iterator[list[AnyFact]]:
             yield shelf[start : start + MOST_FACTS]
 
 
-def _page_row(number: int, facts: list[AnyFact]) -> Row:
-    return (number, *_columns(facts, [*map(by_key, facts)], [*map(by_time, facts)]), None)
+def _page_row(name: str, facts: list[AnyFact]) -> Row:
+    first = facts[0]
+    if name == first.key:
+        return (name, *_contents(facts, first.at), None, None, None)
+    times, keys = [*map(by_time, facts)], _listed([*map(by_key, facts)])
+    return (name, *_contents(facts, max(times)), min(times), keys, None)
 
 
-def _series_row(number: int, series: "Series") -> Row:
-    columns = _columns([series.like], series.keys, series.steps.times)
-    return (number, *columns, json.encode(series.steps))
+def _series_row(name: str, series: "Series") -> Row:
+    times, keys, steps = series.steps.times, _listed(series.keys), json.encode(series.steps)
+    return (name, *_contents([series.like], max(times)), min(times), keys, steps)
 
 
-def _columns(facts: list[AnyFact], keys: Sequence[str], times: Sequence[int]) -> Row:
+def _contents(facts: list[AnyFact], latest: int) -> Row:
     """The body leaves out the names that have columns: they are a third of its size."""
     body = encode_lines([structs.replace(fact, key="", thread="") for fact in facts])
-    kind = KIND_NUMBERS[type(facts[0])]
-    return facts[0].thread, kind, min(times), max(times), _listed(keys), body
+    return facts[0].thread, KIND_NUMBERS[type(facts[0])], latest, body
 
 
 def _listed(names: Sequence[str]) -> str:

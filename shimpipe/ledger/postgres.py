@@ -35,12 +35,10 @@ FAILURES = (psycopg.Error, UnicodeError)
 
 class Postgres:
     spellings = {
-        "id": "BIGINT",
         "text": 'TEXT COLLATE "C"',
         "bytes": "BYTEA",
         "keyed": "",
-        "json_array": "json_build_array",
-        "json_each": "json_array_elements_text({}::json)",
+        "each_text": "json_array_elements_text(?::json)",
     }
 
     def __init__(self, url: str, answer_seconds: float) -> None:

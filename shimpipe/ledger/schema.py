@@ -1,4 +1,7 @@
-"""The ledger's tables. Migrations are only ever appended, and run under the write lock."""
+"""The ledger's tables. Migrations are only ever appended.
+
+They run under the write lock, which other runs wait only seconds for: none may rewrite every row.
+"""
 
 from shimpipe.errors import LedgerError
 from shimpipe.ledger.database import Database
@@ -19,18 +22,11 @@ MIGRATIONS = (
             web_searches BIGINT NOT NULL, reported_picodollars BIGINT NOT NULL,
             PRIMARY KEY (scope, slot, profile_id)) {keyed}""",
     ),
-    (  # each fact becomes a page of one
-        """CREATE TABLE shimpipe_pages (id {id} PRIMARY KEY, thread {text} NOT NULL,
-            kind SMALLINT NOT NULL, earliest BIGINT NOT NULL, latest BIGINT NOT NULL,
-            keys TEXT NOT NULL, body {bytes} NOT NULL, steps {bytes})""",
-        "CREATE TABLE shimpipe_keys (key {text} PRIMARY KEY, page BIGINT NOT NULL) {keyed}",
-        "INSERT INTO shimpipe_keys SELECT key, ROW_NUMBER() OVER (ORDER BY key) "
-        "FROM shimpipe_facts",
-        "INSERT INTO shimpipe_pages (id, thread, kind, earliest, latest, keys, body) "
-        "SELECT page, thread, kind, at, at, {json_array}(key), body "
-        "FROM shimpipe_keys JOIN shimpipe_facts USING (key)",
-        "DROP TABLE shimpipe_facts",
-        "CREATE INDEX shimpipe_pages_by_thread ON shimpipe_pages (thread, kind, latest, earliest)",
+    (  # a row may be a page of many facts
+        "ALTER TABLE shimpipe_facts ADD COLUMN earliest BIGINT",
+        "ALTER TABLE shimpipe_facts ADD COLUMN keys TEXT",
+        "ALTER TABLE shimpipe_facts ADD COLUMN steps {bytes}",
+        "CREATE TABLE shimpipe_keys (key {text} PRIMARY KEY, page {text} NOT NULL) {keyed}",
     ),
 )
 

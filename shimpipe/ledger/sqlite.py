@@ -22,12 +22,10 @@ FAILURES = (sqlite3.Error, OSError, OverflowError, UnicodeError)
 
 class Sqlite:
     spellings = {
-        "id": "INTEGER",
         "text": "TEXT",
         "bytes": "BLOB",
         "keyed": "WITHOUT ROWID",
-        "json_array": "json_array",
-        "json_each": "json_each({})",
+        "each_text": "json_each(?)",
     }
 
     def __init__(self, path: str, cache_megabytes: int = 2) -> None:
@@ -129,8 +127,9 @@ class Sqlite:
 
 
 def _checkpoint(path: str) -> None:
-    with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as connection:
-        connection.executescript("PRAGMA wal_checkpoint(PASSIVE)")
+    if os.path.exists(path):  # connecting would make a deleted one again, readable by all
+        with suppress(sqlite3.Error), closing(sqlite3.connect(path, timeout=0)) as connection:
+            connection.executescript("PRAGMA wal_checkpoint(PASSIVE)")
 
 
 def _create_privately(path: str) -> None:

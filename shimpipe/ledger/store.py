@@ -33,7 +33,7 @@ class Ledger:
         self.db, self.facts = db, Pages(db)
         self.tariffs: dict[int, Tariff] = {}
         self._saved_tariffs = {0}
-        self._revision = -1
+        self._revision = self._begun_at = -1
         self._changed = False
         try:
             migrate(db)
@@ -46,6 +46,7 @@ class Ledger:
         self.db.begin()
         try:
             revision, self._changed = self.revision(), False
+            self._begun_at = revision
             yield revision != self._revision
             if self._changed:
                 self.db.rows("UPDATE shimpipe_meta SET revision = revision + 1")
@@ -66,7 +67,7 @@ class Ledger:
     ) -> None:
         """`olds` are the stored facts that go, or that `news` replace."""
         self._changed = True
-        self.facts.write(olds, news, series)
+        self.facts.write(olds, news, series, self._begun_at)
         rows = list(totals.additions(olds, news, series))
         self.db.run_many(totals.ADD, rows)
         if shrunk := [row[:3] for row in rows if row[4] < 0]:  # type: ignore[operator]
@@ -97,7 +98,8 @@ class Ledger:
         """Thread, time, profile, entries, turns and counts, for each quarter of an hour."""
         sql = (
             f"SELECT scope, slot * {SLOT}, profile, {', '.join(totals.COLUMNS)} "
-            "FROM shimpipe_totals WHERE slot >= ? AND slot < ? AND substr(scope, 1, ?) != ?"
+            "FROM shimpipe_totals WHERE slot >= ? AND slot < ? AND substr(scope, 1, ?) != ? "
+            "ORDER BY scope, slot, profile_id"
         )
         return self._sums(sql, start // SLOT, end // SLOT, len(totals.POOL), totals.POOL)
 

@@ -89,7 +89,7 @@ def test_a_long_run_of_turns_takes_few_pages_and_adds_up(tmp_path):
     ran = ledger.filter(stream, "--fresh")
     assert {one["cost"]["total_usd"] for one in ran.annotations} == {Decimal("0.0021")}
     assert ledger.used() == (1_000_000, 1000)
-    assert 3 <= len(ledger.sql("SELECT id FROM shimpipe_pages WHERE steps IS NOT NULL")) <= 6
+    assert 3 <= len(ledger.sql("SELECT key FROM shimpipe_facts WHERE steps IS NOT NULL")) <= 6
     with Meter(fresh=True, model="gpt-6.2-sol") as meter:
         assert meter.feed(stream).output == ran.stdout
 

@@ -18,7 +18,7 @@ FROZEN = Path(__file__).with_name("format-1")
 MODEL = "gpt-6.2-sol"
 TABLES = (
     "shimpipe_meta",
-    "shimpipe_pages",
+    "shimpipe_facts",
     "shimpipe_keys",
     "shimpipe_tariffs",
     "shimpipe_files",

@@ -87,4 +87,7 @@ def test_any_writes_leave_the_facts_and_their_totals_right(ledger, seed, monkeyp
                 del held[fact.key]
             held |= {fact.key: fact for fact in (*news, *requests)}
             check(store, held, pick)
-    assert sorted(key for (key,) in ledger.sql("SELECT key FROM shimpipe_keys")) == sorted(held)
+    listed = (
+        "SELECT key FROM shimpipe_keys UNION ALL SELECT key FROM shimpipe_facts WHERE keys IS NULL"
+    )
+    assert sorted(key for (key,) in ledger.sql(listed)) == sorted(held)

@@ -39,7 +39,7 @@ def test_many_runners_at_once_migrate_an_old_ledger_once(ledger, monkeypatch):
 def test_a_migration_that_fails_leaves_the_old_ledger_whole(ledger, monkeypatch):
     ledger.feed(codex_run(1000), fresh=True)
     before = ledger.contents()
-    broken = ("DELETE FROM shimpipe_pages", "DROP TABLE absent")
+    broken = ("DELETE FROM shimpipe_facts", "DROP TABLE absent")
     monkeypatch.setattr(schema, "MIGRATIONS", (*schema.MIGRATIONS, broken))
     with pytest.raises(LedgerError, match="absent"):
         open_ledger(ledger.state)

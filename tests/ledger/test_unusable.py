@@ -56,8 +56,8 @@ def test_a_file_that_is_no_sound_ledger_gets_one_warning_and_no_write(new_file, 
 @pytest.mark.parametrize(
     "damage",
     [
-        "UPDATE shimpipe_pages SET body = 'nonsense'",
-        "UPDATE shimpipe_pages SET kind = 9",
+        "UPDATE shimpipe_facts SET body = 'nonsense'",
+        "UPDATE shimpipe_facts SET kind = 9",
         "DELETE FROM shimpipe_meta",
         "DELETE FROM shimpipe_tariffs",
     ],
@@ -95,7 +95,7 @@ def test_a_flipped_byte_in_an_entry_does_not_stop_the_stream(new_file, home, fli
 
 def test_a_damaged_baseline_is_not_taken_for_zero(ledger):
     ledger.feed(codex_run(1000), fresh=True)
-    ledger.sql("UPDATE shimpipe_pages SET body = 'nonsense'")
+    ledger.sql("UPDATE shimpipe_facts SET body = 'nonsense'")
     with pytest.warns(UserWarning, match="damaged entry"):
         [resumed] = ledger.feed(codex_run(2500))
     assert not resumed["increment_known"]

@@ -59,4 +59,4 @@ def test_alike_requests_are_one_page_and_add_up(home, tmp_path):
     ledger = Ledger(str(tmp_path / "ledger"))
     total = ledger.report()["total"]
     assert (total["tokens"]["input_tokens"], total["cost"]["total_usd"]) == (50_000, 1)
-    assert ledger.sql("SELECT steps IS NULL FROM shimpipe_pages WHERE kind = 0") == [(0,)]
+    assert ledger.sql("SELECT steps IS NULL FROM shimpipe_facts WHERE kind = 0") == [(0,)]
