@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from itertools import filterfalse, repeat
 from operator import attrgetter
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import TYPE_CHECKING, Literal, Protocol, TypeVar
 
-from shimpipe.counts import size
+from shimpipe.counts import Totals, size
 from shimpipe.facts import AnyFact, RecordedTurn, Request, Tally
 from shimpipe.pricing.cost import Tariff
 
@@ -58,6 +58,16 @@ class Timeline:
 
     def __init__(self, turns: list[RecordedTurn], whole: bool) -> None:
         self.turns, self.whole = turns, whole
+        self._by_total: dict[str, dict[int, list[RecordedTurn]]] = {}
+
+    def at_total(self, side: Literal["before", "after"], total: Totals) -> list[RecordedTurn]:
+        """The turns whose running total on that side has the size of this one."""
+        if side not in self._by_total:
+            index = self._by_total[side] = {}
+            for turn in self.turns:
+                if own := getattr(turn, side):
+                    index.setdefault(size(own), []).append(turn)
+        return self._by_total[side].get(size(total), [])
 
     def index_at(self, moment: int) -> int:
         """Of the turn that was under way; -1 before the first."""
@@ -65,12 +75,16 @@ class Timeline:
 
         return bisect_right(self.turns, moment, key=by_time) - 1
 
+    def within(self, start: int, end: int) -> list[RecordedTurn]:
+        """Those that began at `start` or later, and before `end`."""
+        return self.turns[self.index_at(start - 1) + 1 : self.index_at(end - 1) + 1]
+
     def end_of(self, turn: RecordedTurn) -> int:
         following = self.index_at(turn.at) + 1
         return self.turns[following].at if following < len(self.turns) else FOREVER
 
     def put(self, turn: RecordedTurn) -> None:
-        index = self.index_at(turn.at)
+        index, self._by_total = self.index_at(turn.at), {}
         if index >= 0 and self.turns[index].key == turn.key:
             self.turns[index] = turn
         elif index >= 0 or self.whole:
@@ -137,8 +151,7 @@ class Book:
         if isinstance(fact, Request):
             self._has_requests[thread] = True
         elif old is not None and old.at != fact.at:
-            self._timelines.pop(thread, None)
-            self.last_tallies.pop(thread, None)
+            (self.last_tallies if isinstance(fact, Tally) else self._timelines).pop(thread, None)
         elif isinstance(fact, RecordedTurn):
             if thread in self._timelines:
                 self._timelines[thread].put(fact)

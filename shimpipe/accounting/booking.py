@@ -112,12 +112,13 @@ class Booker:
                 request = structs.replace(known, shares=(share,))
                 self.book.put(request)
             self.tag((request,), tally)
-        if coverage.turns and tally.base and (tally.budgets or tally.labels):
+        if coverage.turns and tally.base and tally.shares and (tally.budgets or tally.labels):
             # An increment from a baseline took in the runs since, and keeps them in its pool.
-            turns = self.book.timeline(tally.thread).turns
-            earlier = [turn for turn in turns if turn.at < coverage.turns[0].at]
-            starts = [index for index, turn in enumerate(earlier) if turn.before == tally.base]
-            for turn in earlier[starts[0] :] if starts and tally.shares else ():
+            timeline = self.book.timeline(tally.thread)
+            starts = [
+                one for one in timeline.at_total("before", tally.base) if one.before == tally.base
+            ]
+            for turn in timeline.within(starts[0].at, coverage.turns[0].at) if starts else ():
                 self.tag(requests_of(self.book, turn), tally)
 
     def tag(self, requests: Iterable[Request], owner: Fact) -> None:

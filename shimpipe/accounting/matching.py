@@ -3,7 +3,6 @@
 from collections.abc import Container
 
 from shimpipe.accounting.book import Book, Timeline
-from shimpipe.counts import size
 from shimpipe.facts import (
     COMPLETED,
     COPIED,
@@ -81,18 +80,15 @@ def _match(book: Book, timeline: Timeline, tally: Tally) -> list[RecordedTurn]:
         return [turn for turn in turns if turn.id == clues.turn][-1:]
     if clues.began:
         first = timeline.index_at(clues.began - 1) + 1
-        within = turns[first : timeline.index_at(clues.ended) + 1]
+        within = timeline.within(clues.began, clues.ended + 1)
         # A run that was cut short may have printed nothing since its prompt was recorded.
         next_one = [one for one in turns[first : first + 1] if one.at - clues.ended < PROMPT_DELAY]
         return within or (next_one if clues.status else [])
     moments = [request.at for request in named_requests(book, tally) if request.rank >= COPIED]
     if moments := moments or [clues.during] * bool(clues.during):
         return [turns[index] for index in sorted(set(map(timeline.index_at, moments)) - {-1})]
-    if tally.total:
-        position = size(tally.total)
-        reached = [turn for turn in turns if turn.after and size(turn.after) == position]
-        if reached:
-            return ([turn for turn in reached if turn.after == tally.total] or reached)[-1:]
+    if tally.total and (reached := timeline.at_total("after", tally.total)):
+        return ([turn for turn in reached if turn.after == tally.total] or reached)[-1:]
     return _of_size(turns, clues.size) if clues.size else []
 
 

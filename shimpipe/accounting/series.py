@@ -4,7 +4,7 @@ A series is priced, summed and stored as a whole, and is its facts again when it
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from operator import is_, itemgetter
+from operator import is_
 
 from msgspec import Struct, structs
 
@@ -73,7 +73,8 @@ def series_of(run: list[AnyFact], now: int, share_of: Callable[[Request], Share]
     if not all(map(is_, map(consistent, counts), counts)):
         return None
     # Only the size of its prompt can give a request another tariff than its neighbours.
-    ends = (pick(counts, key=itemgetter(INPUT)) for pick in (min, max))
+    prompts = [each[INPUT] for each in counts]
+    ends = (counts[prompts.index(pick(prompts))] for pick in (min, max))
     least, most = (share_of(structs.replace(first, counts=end)) for end in ends)
     if least.tariff != most.tariff:
         return None

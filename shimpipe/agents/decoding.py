@@ -1,6 +1,6 @@
 """Reading the JSON that CLIs write."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Annotated, Any, TypeVar
 
 from msgspec import DecodeError, Meta, Raw, json
@@ -17,7 +17,6 @@ Fields = dict[str, Raw]
 MOST_USD = 10**5
 MOST_LINE_BYTES = 128 << 20
 EPOCH, NAIVE_EPOCH = datetime(1970, 1, 1, tzinfo=UTC), datetime(1970, 1, 1)
-MICROSECOND = timedelta(microseconds=1)
 LAST_MOMENT = 200_000_000_000 * SECOND
 BOM = b"\xef\xbb\xbf"
 NEWLINE = ord("\n")
@@ -68,7 +67,8 @@ def moment(stamp: object) -> int:
             parsed = datetime.fromisoformat(stamp)
         except ValueError:
             return 0
-        at = (parsed - (EPOCH if parsed.tzinfo else NAIVE_EPOCH)) // MICROSECOND
+        since = parsed - (EPOCH if parsed.tzinfo else NAIVE_EPOCH)
+        at = (since.days * 86_400 + since.seconds) * SECOND + since.microseconds
     elif isinstance(stamp, int):
         at = stamp * 1000
     return at if 0 < at < LAST_MOMENT else 0

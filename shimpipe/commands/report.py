@@ -2,7 +2,6 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
 from datetime import date
 
 from shimpipe.accounting.book import FOREVER, Book
@@ -17,7 +16,7 @@ from shimpipe.ledger.sqlite import MEMORY
 from shimpipe.ledger.store import Ledger, open_and_deliver, open_ledger
 from shimpipe.ledger.upkeep import improve
 from shimpipe.options import Parser
-from shimpipe.report import formats, scan
+from shimpipe.report import formats, helpers, scan
 from shimpipe.report.progress import progress
 from shimpipe.report.totals import Query, add_up, comparable, dimensions
 from shimpipe.terminal import say
@@ -52,15 +51,16 @@ def main(argv: list[str]) -> int:
     valuer = valuer_for(table)
     place, ledger, unusable = _open(options, valuer)
 
-    found = scan.survey(ledger, () if options.no_records else query.providers or PROVIDERS)
-    if found.workers > 1 and place != MEMORY:
+    providers = () if options.no_records else query.providers or PROVIDERS
+    found = scan.survey(ledger, providers)
+    own, *others = [found.tasks] if place == MEMORY else helpers.shares_of(found.tasks)
+    if others:
         ledger.close()
-        with scan.in_parallel(found, place, options.prices) as results:
-            ledger = open_ledger(place, patient=True)  # now, or SQLite would replay their log
-            _read(found, results)
-    else:
-        booker = Booker(Book(ledger), valuer)
-        _read(found, (scan.perform(task, booker) for task in found.tasks))
+        with helpers.helped(others, place, options.prices) as all_went_well:
+            ledger = open_ledger(place, patient=True)
+            _read(found, own, ledger, valuer)
+            own = [] if all_went_well() else scan.survey(ledger, providers).tasks
+    _read(found, own, ledger, valuer)
     sums = ledger.thread_sums(start, end)
     # Trying out prices must not leave them on the entries that had none.
     open_to_change = sums
@@ -156,11 +156,9 @@ def _open(options: Namespace, valuer: Valuer) -> tuple[str, Ledger, scan.Problem
         return MEMORY, open_ledger(MEMORY), {"the ledger": str(error)}
 
 
-def _read(found: scan.Survey, results: Iterator[scan.Problems]) -> None:
-    with progress(found.size) as advance:
-        for problems, task in zip(results, found.tasks, strict=True):
-            found.problems |= problems
-            advance(task.size)
+def _read(found: scan.Survey, tasks: list[scan.Task], ledger: Ledger, valuer: Valuer) -> None:
+    with progress(scan.size_of(tasks), scan.size_of(found.tasks)) as advance:
+        found.problems |= scan.perform(tasks, Booker(Book(ledger), valuer), advance)
 
 
 def _say_why_empty(options: Namespace, found: scan.Survey, place: str, has_usage: bool) -> None:

@@ -8,8 +8,8 @@ LONG_SCAN_BYTES = 16 << 20
 
 
 @contextmanager
-def progress(size: int) -> Iterator[Callable[[int], None]]:
-    """Gives the function that takes the number of bytes just read."""
+def progress(size: int, whole: int) -> Iterator[Callable[[int], None]]:
+    """Gives the function that takes the bytes just read, of this process's part of the whole."""
     if size < LONG_SCAN_BYTES or not os.isatty(2):
         yield lambda read: None
         return
@@ -17,7 +17,7 @@ def progress(size: int) -> Iterator[Callable[[int], None]]:
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 
     with Progress(
-        f"Reading {size / 1e6:,.0f} MB of records",
+        f"Reading {whole / 1e6:,.0f} MB of records",
         BarColumn(),
         TaskProgressColumn(),
         TimeElapsedColumn(),

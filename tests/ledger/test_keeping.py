@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 
@@ -124,3 +125,12 @@ def test_a_large_commit_is_kept_where_no_thread_can_be_started(new_file, monkeyp
     ledger = new_file()
     ledger.feed(b"".join(codex_run(10 * turn) for turn in range(1, 2001)), fresh=True)
     assert ledger.used() == (20_000, 2000)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="an open file cannot be deleted")
+def test_a_large_commit_does_not_make_a_deleted_ledger_again(new_file):
+    ledger = new_file()
+    with ledger.meter(fresh=True) as meter:
+        os.remove(ledger.state)
+        meter.feed(b"".join(codex_run(10 * turn) for turn in range(1, 2001)))
+    assert not os.path.exists(ledger.state)

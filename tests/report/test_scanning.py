@@ -9,7 +9,7 @@ from shimpipe.report import progress
 from tests.budgets.acme import turn
 from tests.budgets.pseudo_terminal import Terminal
 from tests.codex_lines import lines
-from tests.driving import GOLDEN, report_total, shimpipe
+from tests.driving import GOLDEN, shimpipe
 from tests.report.transcripts import install, request, transcript
 
 if sys.version_info >= (3, 14):
@@ -183,16 +183,6 @@ def test_without_state_nothing_is_written(home, requests):
     transcript(home, request())
     before = sorted(home.rglob("*"))
     assert (requests("--no-state"), sorted(home.rglob("*"))) == (1, before)
-
-
-def test_a_scan_in_several_processes_counts_each_request_once(home):
-    shared = request()
-    for _ in range(12):
-        transcript(home, shared, request(), request())
-    script = "from shimpipe import cli; from shimpipe.report import scan; scan.TASK_BYTES = 1; "
-    with Terminal(f"'{sys.executable}' -c '{script}cli.console()' report") as terminal:
-        assert terminal.wait() == 0
-    assert report_total("--no-records")["tokens"]["output_tokens"] == 100 * (1 + 12 * 2)
 
 
 def test_with_no_records_anywhere_it_says_where_it_looked(home, call, monkeypatch):

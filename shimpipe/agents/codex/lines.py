@@ -5,7 +5,7 @@ from msgspec import UNSET, Raw, Struct, UnsetType, field
 from shimpipe.agents.codex.usage import Usage
 from shimpipe.agents.decoding import Name
 
-HEAD = rb'\{"timestamp":"[^"]*+",(?:"ordinal":\d++,)?"type":"'
+HEAD = rb'\{"timestamp":"[^"]*+",(?:"ordinal":\d++,|)"type":"'
 BULK = (
     rb'(?:world_state|compacted|event_msg","payload":\{"type":"(?:agent_reasoning|exec_|'
     rb'item_completed","thread_id":"[^"]*+","turn_id":"[^"]*+","item":\{"type":"(?!SubA|Collab))'

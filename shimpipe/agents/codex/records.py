@@ -230,7 +230,8 @@ class Reader(reader.Reader, omit_defaults=True):
             if body.response_id in self.responses:
                 return
             self.responses.append(body.response_id)
-            del self.responses[:-RECENT_RESPONSES]
+            if len(self.responses) > RECENT_RESPONSES:
+                del self.responses[0]
         self._request(body.usage.counts(), stamp, self.recorded, body.model or self.model)
 
     def _token_count(self, info: Info, stamp: str | None, line: bytes) -> None:
