@@ -4,6 +4,7 @@ A series is priced, summed and stored as a whole, and is its facts again when it
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby, islice
 from operator import is_
 
 from msgspec import Struct, structs
@@ -48,15 +49,9 @@ class Series(Struct, gc=False):
 
 def runs_of(facts: list[AnyFact]) -> Iterator[list[AnyFact]]:
     """The facts in their order, cut wherever a series would have to end."""
-    start, thread, kind, slot = 0, "", None, 0
-    for end, fact in enumerate(facts):
-        goes_on = fact.thread == thread and type(fact) is kind and 0 <= fact.at - slot < SLOT
-        if not goes_on or end - start == LONGEST:
-            if end:
-                yield facts[start:end]
-            start, thread, kind, slot = end, fact.thread, type(fact), fact.at - fact.at % SLOT
-    if facts:
-        yield facts[start:]
+    for _, group in groupby(facts, lambda fact: (fact.at // SLOT, fact.thread, type(fact))):
+        while run := [*islice(group, LONGEST)]:
+            yield run
 
 
 def series_of(run: list[AnyFact], now: int, share_of: Callable[[Request], Share]) -> Series | None:

@@ -13,7 +13,7 @@ class Database(Protocol):
     """Statements use `?` for values. Every failure is a LedgerError that holds no password."""
 
     name: str
-    spellings: dict[str, str]  # of the types and functions that have two names
+    spellings: dict[str, str]  # of the SQL that differs
 
     def rows(self, sql: str, values: Sequence[object] = ()) -> list[Row]: ...
 

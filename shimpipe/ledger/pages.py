@@ -27,7 +27,6 @@ KIND_NUMBERS: dict[type, int] = {kind: number for number, kind in KINDS.items()}
 HOUR = 3600 * SECOND
 MOST_FACTS, CACHED_PAGES = 100, 16
 GET = "SELECT key, at, thread, kind, keys, body, steps FROM shimpipe_facts"
-PUT = "INSERT INTO shimpipe_facts (key, thread, kind, at, body, earliest, keys, steps) VALUES {}"
 NAME = "\t{}.{}"  # which no key is like
 OF_THREAD = "thread = ? AND kind = ?"
 in_order = attrgetter("at", "key")
@@ -98,11 +97,13 @@ class Pages:
             _page_row(next(names) if len(facts) > 1 else facts[0].key, facts)
             for facts in _paged(homeless)
         ]
+        insert = self._db.spellings["insert"]
         if listed := [(row[0], row[-2]) for row in rows if row[-2]]:
-            sql = f"INSERT INTO shimpipe_keys SELECT value, ? FROM {self._each}"
+            sql = f"{insert} INTO shimpipe_keys SELECT value, ? FROM {self._each}"
             self._db.run_many(sql, listed)
         rows += [_page_row(name, facts) for name, facts in pages.items() if facts]
-        for_each(self._db, PUT, "(?,?,?,?,?,?,?,?)", [*chain.from_iterable(rows)])
+        sql = insert + " INTO shimpipe_facts VALUES {}"
+        for_each(self._db, sql, "(?,?,?,?,?,?,?,?)", [*chain.from_iterable(rows)])
 
     def _take_out(
         self, keys: set[str], news: list[AnyFact]
@@ -126,10 +127,12 @@ class Pages:
 
     def _holding(self, keys: list[str]) -> dict[str, list[AnyFact]]:
         sql = (
-            "SELECT DISTINCT COALESCE((SELECT page FROM shimpipe_keys WHERE key = value), "
-            f"(SELECT key FROM shimpipe_facts WHERE key = value)) FROM {self._each}"
+            f"SELECT DISTINCT COALESCE(listed.page, alone.key) FROM {self._each} "
+            "LEFT JOIN shimpipe_keys AS listed ON listed.key = value "
+            "LEFT JOIN shimpipe_facts AS alone ON alone.key = value "
+            "WHERE listed.page IS NOT NULL OR alone.key IS NOT NULL"
         )
-        names = sorted(name for (name,) in self._db.rows(sql, (_listed(keys),)) if name)
+        names = sorted(name for (name,) in self._db.rows(sql, (_listed(keys),)))
         rows = for_each(self._db, GET + " WHERE key IN ({})", "?", names)
         return {row[0]: self._read(row) for row in rows}
 

@@ -38,6 +38,7 @@ class Postgres:
         "text": 'TEXT COLLATE "C"',
         "bytes": "BYTEA",
         "keyed": "",
+        "insert": "INSERT",
         "each_text": "json_array_elements_text(?::json)",
     }
 

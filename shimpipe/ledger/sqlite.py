@@ -25,6 +25,7 @@ class Sqlite:
         "text": "TEXT",
         "bytes": "BLOB",
         "keyed": "WITHOUT ROWID",
+        "insert": "INSERT OR FAIL",  # which keeps no journal of its own; we roll back
         "each_text": "json_each(?)",
     }
 
