@@ -3,9 +3,9 @@
 import gc
 import os
 import sys
-from types import ModuleType
 
 from shimpipe.errors import ShimpipeError, UsageError
+from shimpipe.startup import shorten_imports
 
 COMMANDS = ("run", "check", "report", "prices", "ledger")
 
@@ -43,18 +43,9 @@ def _described(error: Exception) -> str:
     return f"internal error: {error!r}"
 
 
-def _import_argparse() -> None:
-    """Without gettext: it has no translations, and looking for them is 4% of a short run."""
-    untranslated = sys.modules["gettext"] = ModuleType("gettext")
-    vars(untranslated).update(gettext=str, ngettext=lambda one, many, n: one if n == 1 else many)
-    import argparse  # noqa: F401
-
-    del sys.modules["gettext"]
-
-
 def console() -> None:
     gc.disable()  # importing makes no garbage
-    _import_argparse()
+    shorten_imports()
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="replace")
     status = main(sys.argv[1:])

@@ -14,7 +14,7 @@ LAYERS = (
     "annotator frames router scanner meter",
     "places terminal options pump child display price_files price_refresh price_views ledger "
     "records session report",
-    "commands library cli __main__ __init__",
+    "commands library cli startup __main__ __init__",
 )
 LAYER_OF = {name: number for number, names in enumerate(LAYERS) for name in names.split()}
 PURE_LAYERS = 2
