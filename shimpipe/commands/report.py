@@ -2,6 +2,7 @@
 
 import sys
 from argparse import Namespace
+from collections.abc import Iterable
 from datetime import date
 
 from shimpipe.accounting.book import FOREVER, Book
@@ -14,7 +15,7 @@ from shimpipe.errors import LedgerError, UsageError
 from shimpipe.ledger.location import resolve, without_password
 from shimpipe.ledger.sqlite import MEMORY
 from shimpipe.ledger.store import Ledger, open_and_deliver, open_ledger
-from shimpipe.ledger.upkeep import improve
+from shimpipe.ledger.upkeep import improve, settle_forks
 from shimpipe.options import Parser
 from shimpipe.report import formats, helpers, scan
 from shimpipe.report.progress import progress
@@ -56,18 +57,17 @@ def main(argv: list[str]) -> int:
     own, *others = [found.tasks] if place == MEMORY else helpers.shares_of(found.tasks)
     if others:
         ledger.close()
-        with helpers.helped(others, place, options.prices) as all_went_well:
+        with helpers.helped(others, place, options.prices) as answers:
             ledger = open_ledger(place, patient=True)
-            _read(found, own, ledger, valuer)
-            own = [] if all_went_well() else scan.survey(ledger, providers).tasks
-    _read(found, own, ledger, valuer)
+            all_is_read = _read(found, own, ledger, valuer, answers)
+        own = [] if all_is_read else scan.survey(ledger, providers).tasks
+    if own:
+        _read(found, own, ledger, valuer)
+    if found.tasks:
+        settle_forks(ledger, valuer)
     sums = ledger.thread_sums(start, end)
     # Trying out prices must not leave them on the entries that had none.
-    open_to_change = sums
-    if options.reprice:
-        nameless = {body for body in {row[2] for row in sums} if not ledger.profile(body).model}
-        open_to_change = [row for row in sums if row[2] in nameless]
-    if improve(ledger, valuer, open_to_change, records_changed=bool(found.tasks)):
+    if not options.reprice and improve(ledger, valuer, sums):
         sums = ledger.thread_sums(start, end)
 
     if options.reprice:
@@ -156,9 +156,19 @@ def _open(options: Namespace, valuer: Valuer) -> tuple[str, Ledger, scan.Problem
         return MEMORY, open_ledger(MEMORY), {"the ledger": str(error)}
 
 
-def _read(found: scan.Survey, tasks: list[scan.Task], ledger: Ledger, valuer: Valuer) -> None:
+def _read(
+    found: scan.Survey,
+    tasks: list[scan.Task],
+    ledger: Ledger,
+    valuer: Valuer,
+    answers: Iterable[scan.Problems | None] = (),
+) -> bool:
+    """Then waits for the helpers' `answers`. False if one of them failed."""
     with progress(scan.size_of(tasks), scan.size_of(found.tasks)) as advance:
-        found.problems |= scan.perform(tasks, Booker(Book(ledger), valuer), advance)
+        each = [scan.perform(tasks, Booker(Book(ledger), valuer), advance), *answers]
+    for problems in filter(None, each):
+        found.problems |= problems
+    return None not in each
 
 
 def _say_why_empty(options: Namespace, found: scan.Survey, place: str, has_usage: bool) -> None:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 MEMORY = ":memory:"
 # A lock is waited for while its holders keep committing. One that is stuck is soon given up.
 STUCK_SECONDS, BUSY_SECONDS = 3, 60
-MANY_ROWS = 900
+MANY_ROWS, ROWS_PER_COMMIT = 900, 100  # even a small commit writes several pages
 FAILURES = (sqlite3.Error, OSError, OverflowError, UnicodeError)
 
 
@@ -31,7 +31,7 @@ class Sqlite:
 
     def __init__(self, path: str, cache_megabytes: int = 2) -> None:
         self.name = path
-        self._rows_synced = 0
+        self._commits = self._work_synced = 0
         self._syncing: Thread | None = None
         try:
             if path != MEMORY:
@@ -75,7 +75,8 @@ class Sqlite:
 
     def commit(self) -> None:
         self.rows("COMMIT")
-        if self._connection.total_changes - self._rows_synced > MANY_ROWS and self.name != MEMORY:
+        self._commits += 1
+        if self._work() - self._work_synced > MANY_ROWS and self.name != MEMORY:
             self._sync_in_background()
 
     def has_table(self, name: str) -> bool:
@@ -106,6 +107,9 @@ class Sqlite:
         self.rows("PRAGMA synchronous = NORMAL")
         self.rows("PRAGMA temp_store = MEMORY")  # a statement of many rows keeps a journal
 
+    def _work(self) -> int:
+        return self._connection.total_changes + self._commits * ROWS_PER_COMMIT
+
     def _sync_in_background(self) -> None:
         """Else a commit would wait for the disk. If this fails, a commit or the close does it."""
         from threading import Thread
@@ -114,7 +118,7 @@ class Sqlite:
             thread = Thread(target=_checkpoint, args=(self.name,))
             with suppress(RuntimeError):  # at a limit on threads or memory
                 thread.start()
-                self._syncing, self._rows_synced = thread, self._connection.total_changes
+                self._syncing, self._work_synced = thread, self._work()
 
     def _data_version(self) -> object:
         try:

@@ -10,7 +10,7 @@ from shimpipe.accounting.valuation import Valuer
 from shimpipe.agents.decoding import NOT_JSON, decoder
 from shimpipe.counts import WIDTH, consistent
 from shimpipe.errors import LedgerError
-from shimpipe.facts import SLOT, AnyFact, Share
+from shimpipe.facts import INCOMPLETE, SLOT, AnyFact, Share
 from shimpipe.ledger import totals
 from shimpipe.ledger.database import Database, Row, damaged, for_each
 from shimpipe.ledger.location import existing_outbox, is_postgres
@@ -103,10 +103,12 @@ class Ledger:
         )
         return self._sums(sql, start // SLOT, end // SLOT, len(totals.POOL), totals.POOL)
 
-    def orphaned_forks(self) -> list[str]:
-        sql = "SELECT DISTINCT scope, profile FROM shimpipe_totals WHERE input = 0 AND output = 0"
-        rows = [row for row in self.db.rows(sql) if not row[0].startswith(totals.POOL)]
-        return sorted({thread for thread, body in rows if self.profile(body).may_await_a_parent})
+    def incomplete_threads(self) -> list[str]:
+        profiles = self.db.rows("SELECT DISTINCT profile_id, profile FROM shimpipe_totals")
+        wanted = [number for number, body in profiles if self.profile(body).gap == INCOMPLETE]
+        sql = "SELECT DISTINCT scope FROM shimpipe_totals WHERE profile_id IN ({})"
+        scopes = {scope for (scope,) in for_each(self.db, sql, "?", wanted)}
+        return sorted(scope for scope in scopes if not scope.startswith(totals.POOL))
 
     def profile(self, body: bytes) -> Profile:
         return self._decode(Profile, body)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct, json
 
 from shimpipe.counts import REPORTED, Counts, summed
-from shimpipe.facts import DAY, INCOMPLETE, SLOT, AnyFact, Labels, Share, fingerprint
+from shimpipe.facts import DAY, SLOT, AnyFact, Labels, Share, fingerprint
 
 if TYPE_CHECKING:
     from shimpipe.accounting.series import Series
@@ -47,11 +47,6 @@ class Profile(Struct, frozen=True, array_like=True):
     project: str | None = None
     budgets: tuple[str, ...] = ()
     labels: Labels = ()
-
-    @property
-    def may_await_a_parent(self) -> bool:
-        """A fork's total can be settled only with the records of the thread that it came from."""
-        return self.gap == INCOMPLETE and self.model is None
 
     def share(self, turns: int, counts: Counts) -> Share:
         return Share(self.model, self.speed, self.tariff, counts, turns, self.vouched, self.gap)

@@ -16,6 +16,7 @@ from shimpipe.errors import ShimpipeError
 from shimpipe.facts import EXACT, INCOMPLETE, UNKNOWN, AnyFact, RecordedTurn, Request, Tally, now
 from shimpipe.ledger.shapes import all_counts, is_well_formed
 from shimpipe.ledger.store import Ledger
+from shimpipe.ledger.upkeep import settle_forks
 from shimpipe.pricing.cost import Tariff
 
 FORMAT = 1
@@ -102,9 +103,8 @@ def merge(ledger: Ledger, valuer: Valuer, facts: Iterable[AnyFact]) -> int:
             for thread in booker.enter(batch, now()):
                 reconcile(booker, thread)
             changed += sum(map(ne, before, [_stored(book, fact) for fact in batch]))
-    for thread in ledger.orphaned_forks() if changed else ():
-        with book.transaction():
-            reconcile(booker, thread)
+    if changed:
+        settle_forks(ledger, valuer)
     return changed
 
 

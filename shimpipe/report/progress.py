@@ -10,7 +10,7 @@ LONG_SCAN_BYTES = 16 << 20
 @contextmanager
 def progress(size: int, whole: int) -> Iterator[Callable[[int], None]]:
     """Gives the function that takes the bytes just read, of this process's part of the whole."""
-    if size < LONG_SCAN_BYTES or not os.isatty(2):
+    if whole < LONG_SCAN_BYTES or not os.isatty(2):
         yield lambda read: None
         return
     from rich.console import Console

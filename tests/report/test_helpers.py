@@ -2,12 +2,13 @@
 
 import json
 import multiprocessing
+import os
 import subprocess
 import sys
 
 import pytest
 
-from tests.report.transcripts import request, transcript
+from tests.report.transcripts import install, request, transcript
 
 SCRIPT = """
 import multiprocessing, os
@@ -61,9 +62,14 @@ def test_what_a_helper_leaves_undone_is_done(output_tokens, mishap):
     assert (total["tokens"]["output_tokens"], total["complete"]) == (output_tokens, True)
 
 
-def test_every_unreadable_file_is_listed_whoever_met_it(output_tokens, home):
+def test_every_unreadable_file_is_listed_whoever_met_it(home):
     wide = request().decode().encode("utf-16")
     paths = {str(transcript(home, wide * 2)) for _ in range(6)}
+    install("gemini/json", home)
+    [side_file] = home.glob(".gemini/tmp/*/.project_root")
+    os.truncate(side_file, 129 << 20)
+    paths.add(str(side_file))
+    transcript(home, request() * 9999)  # so that the small files go to the helpers
     document = report()
     assert {one["path"] for one in document["unreadable_files"]} == paths
-    assert document["total"]["tokens"]["output_tokens"] == output_tokens
+    assert not document["total"]["complete"]

@@ -173,6 +173,24 @@ def test_a_run_that_was_piped_elsewhere_and_recorded_counts_once(home, meter, to
     assert total() == bill
 
 
+@pytest.mark.parametrize("piped", [False, True])
+def test_a_fork_is_settled_when_its_parent_is_read_later(home, meter, report, piped):
+    case = "claude/slow-subagent+fork@2.1.280"
+    tokens, _ = install(case, home)
+    for stream in sorted((GOLDEN / case).glob("?.jsonl")) if piped else ():
+        meter(stream.read_bytes(), "--no-records", model=None)
+    parents = [*home.glob(".claude/projects/*/4d293e26*")]
+    for path in parents:
+        path.rename(home / path.name)
+    assert not report()["total"]["complete"]
+    for path in parents:
+        (home / path.name).rename(path)
+    report("--since", "2090-01-01")
+    total = report()["total"]
+    assert total["tokens"]["input_tokens"] + total["tokens"]["output_tokens"] == tokens
+    assert total["complete"]
+
+
 def test_each_source_can_be_left_out(home, meter, requests):
     meter(turn(1000, 1000))
     transcript(home, request())
