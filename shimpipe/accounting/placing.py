@@ -9,7 +9,7 @@ from shimpipe.accounting.increments import improve_replay, take_increment
 from shimpipe.accounting.matching import NO_CLUES, find_turns, live_turn, saved_turn
 from shimpipe.accounting.settlement import Taken
 from shimpipe.counts import size
-from shimpipe.facts import DAY, OPEN, SECOND, RecordedTurn, Report, Tally, tagged
+from shimpipe.facts import DAY, OPEN, SECOND, RecordedTurn, Report, Tally, scoped, tagged
 
 
 class Placer:
@@ -75,7 +75,7 @@ class Placer:
         """What it takes to find the turn again goes into the tally."""
         self._taken.add(turn.key)
         tally.clues = structs.replace(tally.clues or NO_CLUES, turn=turn.id)
-        tally.key = tally.key or f"{tally.thread}:ended:{turn.id}"
+        tally.key = tally.key or scoped(tally.thread, f"ended:{turn.id}")
         tally.total = tally.total or turn.after
 
     def _key_without_marks(self, tally: Tally) -> str:

@@ -1,4 +1,4 @@
-"""The facts themselves, in pages: a row for each one would be most of a first report's time.
+"""The facts themselves, in pages: a row for each one would add a third to a first report.
 
 A page is a row with facts of one thread, kind and hour. Pages may overlap in time; `at` is that of
 a page's latest fact. Its body is a line for each fact, or for a series one line beside its steps.

@@ -135,7 +135,9 @@ class Stream(Dialect):
             if not thread.is_subagent and (thread.in_turn or silent):
                 notes = ("unfinished",) if thread.in_turn else ("subagents",)
                 clues = Clues(turn=thread.turn_id, status=OPEN)
-                tally = Tally(f"{thread.key}:rest:{thread.turn_id}", thread.key, 0, clues=clues)
+                tally = Tally(
+                    scoped(thread.key, f"rest:{thread.turn_id}"), thread.key, 0, clues=clues
+                )
                 tally.figure, tally.notes, tally.turns = {}, notes, int(thread.turn is None)
                 reports.append(Report(tally, subagents=tuple(thread.subagents)))
         return reports
