@@ -2,13 +2,18 @@
 
 import io
 import json
+import re
 from contextlib import redirect_stdout
 from decimal import Decimal
 from pathlib import Path
 
-from shimpipe import Meter
+from shimpipe import Cost, Meter
 from shimpipe.commands import report
-from shimpipe.money import encode_json
+from shimpipe.money import encode_json, tidy
+
+DOLLARS = re.compile(
+    rb'("(?:%b)":)(-?\d[-\d.e]*)(?=[,}])' % "|".join(Cost.__struct_fields__).encode()
+)
 
 
 class Metering:
@@ -40,7 +45,8 @@ class Metering:
 
     def passed_on(self, given):
         """Whether the output is these bytes, but for our keys and lines."""
-        rest = self.output
+        # A frame spells 0.000002 as 2e-6, and 2 as 2.0.
+        rest = DOLLARS.sub(lambda m: m[1] + encode_json(tidy(Decimal(m[2].decode()))), self.output)
         for value in map(encode_json, self.annotations):
             own_line = b'{"type":"shimpipe.usage","shimpipe":%b}\n' % value
             rest = rest.replace(own_line, b"", 1)
