@@ -19,7 +19,7 @@ def annotate(settled: Settlement, tariff_of: Callable[[int], Tariff], table: str
     shares, notes, turns = settled.shares, settled.notes, settled.turns
     main_tokens: TokenUsage | UnsetType = UNSET
     thread_total: Priced | UnsetType = UNSET
-    counts = shares[0].counts if len(shares) == 1 else summed(share.counts for share in shares)
+    counts = summed([share.counts for share in shares])
     tokens = token_usage(counts, turns)
     cost: Cost | None = None
     rows: tuple[ModelUsage, ...] = ()

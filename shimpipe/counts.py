@@ -1,6 +1,6 @@
 """Raw counts as plain tuples: they may be inconsistent, and they subtract before any clamping."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from shimpipe.tokens import TokenUsage, normalized_usage
 
@@ -29,7 +29,10 @@ def minus(left: Counts, right: Counts) -> Counts:
     return (a - s, b - t, c - u, d - v, e - w, f - x, g - y, h - z)
 
 
-def summed(many: Iterable[Counts]) -> Counts:
+def summed(many: Collection[Counts]) -> Counts:
+    if len(many) == 1:  # as most sums are, and far quicker
+        [counts] = many
+        return counts
     return tuple(map(sum, zip(*many, strict=True))) or NOTHING
 
 

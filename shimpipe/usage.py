@@ -71,7 +71,9 @@ class Usage:
         return both
 
     def tokens(self) -> TokenUsage:
-        return token_usage(summed(counts for _, counts in self._sums()), sum(self._turns.values()))
+        return token_usage(
+            summed([counts for _, counts in self._sums()]), sum(self._turns.values())
+        )
 
     def rows(self) -> list[ModelUsage]:
         """One for each model and speed that used anything, without turns."""

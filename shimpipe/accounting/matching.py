@@ -80,7 +80,7 @@ def _match(book: Book, timeline: Timeline, tally: Tally) -> list[RecordedTurn]:
         return [turn for turn in turns if turn.id == clues.turn][-1:]
     if clues.began:
         first = timeline.index_at(clues.began - 1) + 1
-        within = timeline.within(clues.began, clues.ended + 1)
+        within = turns[first : timeline.index_at(clues.ended) + 1]
         # A run that was cut short may have printed nothing since its prompt was recorded.
         next_one = [one for one in turns[first : first + 1] if one.at - clues.ended < PROMPT_DELAY]
         return within or (next_one if clues.status else [])

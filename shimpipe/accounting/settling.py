@@ -94,7 +94,7 @@ def describe(
         shares, raw = rest + own, {one.key: one.counts for one in requests}.values()
         if mains := [share for share, one in zip(own, requests, strict=True) if one.main]:
             primary = (mains[-1].model, mains[-1].speed)
-            main = main or summed(share.counts for share in mains)
+            main = main or summed([share.counts for share in mains])
         opening = {one.key for one in report.requests if one.opens_turn and not turns}
         turns += sum(one.main and one.key in opening for one in requests)
         for request in requests:

@@ -33,7 +33,7 @@ class Ledger:
         self.db, self.facts = db, Pages(db)
         self.tariffs: dict[int, Tariff] = {}
         self._saved_tariffs = {0}
-        self._revision = self._begun_at = -1
+        self._revision = -1
         self._changed = False
         try:
             migrate(db)
@@ -45,13 +45,12 @@ class Ledger:
     def transaction(self) -> Iterator[bool]:
         self.db.begin()
         try:
-            revision, self._changed = self.revision(), False
-            self._begun_at = revision
-            yield revision != self._revision
+            last, self._revision, self._changed = self._revision, self.revision(), False
+            yield self._revision != last
             if self._changed:
                 self.db.rows("UPDATE shimpipe_meta SET revision = revision + 1")
             self.db.commit()
-            self._revision = revision + self._changed
+            self._revision += self._changed
         except BaseException:
             self._revision, self._saved_tariffs = -1, {0}
             with suppress(LedgerError):
@@ -67,7 +66,7 @@ class Ledger:
     ) -> None:
         """`olds` are the stored facts that go, or that `news` replace."""
         self._changed = True
-        self.facts.write(olds, news, series, self._begun_at)
+        self.facts.write(olds, news, series, self._revision)
         rows = list(totals.additions(olds, news, series))
         self.db.run_many(totals.ADD, rows)
         if shrunk := [row[:3] for row in rows if row[4] < 0]:  # type: ignore[operator]

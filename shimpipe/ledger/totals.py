@@ -66,7 +66,7 @@ def additions(
         parts[group].append(_sums(shares, len(one.keys)))
     rows: dict[tuple[object, ...], list[Counts]] = {}
     for group, each in parts.items():
-        if any(sums := each[0] if len(each) == 1 else summed(each)):
+        if any(sums := summed(each)):
             thread, slot, *profile = group
             rows.setdefault((thread, slot, *profile), []).append(sums)
             for budget in profile[6]:  # type: ignore[attr-defined]
@@ -74,7 +74,7 @@ def additions(
                 rows.setdefault((POOL + budget, day, *profile[:5]), []).append(sums)
     for (scope, slot, *profile), each in rows.items():
         body = json.encode(profile)
-        yield (scope, slot, fingerprint(body), body, *(each[0] if len(each) == 1 else summed(each)))
+        yield (scope, slot, fingerprint(body), body, *summed(each))
 
 
 def _grouped(facts: list[AnyFact]) -> dict[tuple[object, ...], list[Share]]:
@@ -98,6 +98,6 @@ def _grouped(facts: list[AnyFact]) -> dict[tuple[object, ...], list[Share]]:
 
 
 def _sums(shares: list[Share], entries: int) -> Counts:
-    counts = shares[0].counts if len(shares) == 1 else summed([share.counts for share in shares])
+    counts = summed([share.counts for share in shares])
     reported = counts[REPORTED] if shares[0].vouched else 0
     return (entries, sum([share.turns for share in shares]), *counts[:REPORTED], reported)

@@ -95,7 +95,7 @@ def amounts(
     total = dearest = usual = a + b + c + d + e + f + (g := y * searches)
     if at_most is not rates:
         dearest = sum(map(mul, at_most, used), at_most[-1] * searches)
-    if standard is not rates:
+    if standard is not rates and standard != rates:
         usual = sum(map(mul, standard, used), standard[-1] * searches)
     return a, b, c, d, e, f, g, total, dearest, usual, s * read - b
 

@@ -12,8 +12,8 @@ def stored_cursor(booker: Booker, source: Source) -> Cursor:
     return cursor_from(booker.book.store.cursors([source.name]).get(source.name))
 
 
-def commit(booker: Booker, batches: list[Batch]) -> set[str]:
-    """Facts and cursors together, so that a crash loses neither. Gives the changed threads."""
+def commit(booker: Booker, batches: list[Batch]) -> None:
+    """Facts and cursors together, so that a crash loses neither."""
     facts = [fact for batch in batches for fact in batch.facts]
     with booker.book.transaction():
         booker.book.prefetch((), {fact.thread for fact in facts})
@@ -23,4 +23,3 @@ def commit(booker: Booker, batches: list[Batch]) -> set[str]:
         for batch in batches:
             if batch.cursor is not None:
                 booker.book.store.put_cursor(batch.name, json.encode(batch.cursor))
-    return set(changed)

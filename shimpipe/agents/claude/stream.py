@@ -203,7 +203,7 @@ class Stream(Dialect):
         whole = summed(total.values())
         seen = sum(counts[INPUT] for _, _, counts in session.messages.values())
         own = (result.usage, *result.usage.extra_requests()) if result.usage else ()
-        alone = bool(own) and fits(whole, summed(one.counts() for one in own))
+        alone = bool(own) and fits(whole, summed([one.counts() for one in own]))
         step = None if session.previous is None else difference(total, session.previous)
         if session.previous is not None and (
             result.result_index or not (session.announced or alone)

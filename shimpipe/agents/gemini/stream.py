@@ -126,7 +126,7 @@ class Stream(Dialect):
         roles = {
             name: one.roles["main"] for name, one in stats.models.items() if "main" in one.roles
         }
-        main = summed(role.tokens.counts() for role in roles.values()) if roles else None
+        main = summed([role.tokens.counts() for role in roles.values()]) if roles else None
         if tally.model not in figure:
             tally.model = [*figure, *roles][-1] or tally.model
         tally.key = f"{tally.key or tally.thread}:{fingerprint(json.encode(stats)):x}"
